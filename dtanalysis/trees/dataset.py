@@ -45,12 +45,12 @@ class Dataset:
         """The rows at these positions, which may repeat, or under this mask."""
         chosen = np.asarray(rows)
         chosen = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen.astype(np.int64)
-        matrix = None if self.matrix is None else self.matrix[chosen]
+        matrix = None if self.matrix is None else self.matrix.take(chosen, axis=0)
         return replace(
             self,
             matrix=matrix,
             columns=tuple((each[chosen] for each in self.columns) if matrix is None else matrix.T),
-            y=self.y[chosen],
+            y=self.y.take(chosen, axis=0),
             weights=None if self.weights is None else self.weights[chosen],
             payoffs=None if self.payoffs is None else self.payoffs[chosen],
         )
@@ -120,17 +120,16 @@ def encode(
         else (matrix[:, index], "number", ())
         for index, heading in enumerate(headings)
     ]
-    # One pass over a whole matrix is much quicker than one down each of its columns.
-    complete = matrix is not None and bool(np.isfinite(matrix).all())
+    complete = [False] * len(headings) if matrix is None else _surely_finite(matrix)
     features = tuple(
         Feature(
             name,
             kind,
             column=None if name == heading else heading,
-            optional=not complete and _has_missing(values, heading),
+            optional=not finite and _has_missing(values, heading),
         )
-        for (heading, name), (values, kind, _) in zip(
-            feature_names(headings).items(), learned, strict=True
+        for (heading, name), (values, kind, _), finite in zip(
+            feature_names(headings).items(), learned, complete, strict=True
         )
     )
     targets = read_targets(y, task, target)
@@ -176,6 +175,13 @@ def _positions(chosen: Iterable[str | int | bool], headings: list[str]) -> set[i
                 remedy=suggestion(str(key), headings),
             )
     return {headings.index(key) if isinstance(key, str) else int(key) for key in keys}
+
+
+def _surely_finite(matrix: Floats) -> list[bool]:
+    """For each column. Sums over the whole matrix are much quicker than a look down each."""
+    if np.isfinite(np.einsum("ij->", matrix)):
+        return [True] * matrix.shape[1]
+    return list(np.isfinite(np.einsum("ij->j", matrix)))
 
 
 def _has_missing(values: Floats, heading: str) -> bool:

@@ -95,6 +95,8 @@ def _classes(
     column: Numbers | Coded, name: str, given: Any
 ) -> tuple[Floats, tuple[ClassLabel, ...]]:
     if isinstance(column, Numbers):
+        if zero_and_one := _zero_and_one(column, given):
+            return column.values, zero_and_one
         _check_present(column.values, name)
         column = _numbered_classes(column, name, given)
     values = held_values(column)
@@ -107,6 +109,20 @@ def _classes(
     return encoded, tuple(classes)
 
 
+def _zero_and_one(column: Numbers, given: Any) -> tuple[ClassLabel, ...]:
+    """The classes, if the target is already as a tree wants it. The commonest target is."""
+    zeros, ones = (np.count_nonzero(column.values == each) for each in (0, 1))
+    if column.type == "date" or not zeros or not ones or zeros + ones < len(column.values):
+        return ()
+    return tuple(map(_label_type(column, given), (0, 1)))
+
+
+def _label_type(column: Numbers, given: Any) -> type[bool | float | int]:
+    return (
+        bool if column.type == "boolean" else float if np.asarray(given).dtype.kind == "f" else int
+    )
+
+
 def _numbered_classes(column: Numbers, name: str, given: Any) -> Coded:
     if column.type == "date":
         return as_coded(column)
@@ -115,13 +131,12 @@ def _numbered_classes(column: Numbers, name: str, given: Any) -> Coded:
             f'Unknown label type: the target "{name}" is continuous, not a set of classes',
             remedy="Use regression, or turn the values into text.",
         )
-    as_given = np.asarray(given)
     low, high = column.values.min(), column.values.max()
     if high - low >= _COUNTABLE or max(-low, high) >= 2**53:
-        distinct, codes = np.unique(as_given, return_inverse=True)
+        distinct, codes = np.unique(np.asarray(given), return_inverse=True)
         return Coded(codes, distinct.tolist())
     codes = (column.values - low).astype(np.int64)
-    label = bool if column.type == "boolean" else float if as_given.dtype.kind == "f" else int
+    label = _label_type(column, given)
     counts = np.bincount(codes).tolist()
     return Coded(codes, [label(low + at) if count else None for at, count in enumerate(counts)])
 

@@ -6,12 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.compiling import lean_kernel
 from dtanalysis.trees.model import Floats
 from dtanalysis.trees.optimal.columns import Column
 from dtanalysis.trees.optimal.depth_two import NO_ORDER, DepthTwo, Root
 from dtanalysis.trees.optimal.lines import line_of, right_of
-from dtanalysis.trees.optimal.sample import Mask, Sample, subsample
-from dtanalysis.trees.optimal.stumps import best_grouping, tally
+from dtanalysis.trees.optimal.sample import Codes, Mask, Sample, subsample
+from dtanalysis.trees.optimal.stumps import (
+    best_grouping,
+    past_first_cut,
+    spread_over_entries,
+    tally,
+)
 
 
 class Plan(NamedTuple):
@@ -40,24 +46,26 @@ class Planner:
     def _stump(self, sample: Sample) -> Plan | None:
         (best, column), bins = self.search.stump(sample, self.min_leaf), self.search.bins
         gains, rows = tally(bins, column, True, self.min_leaf)
-        below = gains.cumsum(axis=1)
-        if best == below[:, -1].max():
+        if best == max(gains.sum(axis=1).tolist()):
             return None
         if self.columns[column].is_category:
             goes_right = best_grouping(gains, rows, self.min_leaf)[1]
         else:
-            wins = below.max(axis=0) + (below[:, -1:] - below).max(axis=0) == best
-            if self.min_leaf > 1:
-                wins &= np.minimum(rows.cumsum(), rows.sum() - rows.cumsum()) >= self.min_leaf
-            goes_right = np.arange(len(wins)) > wins.argmax()
-        ends = bins.ends[column, : bins.used[column]] != 0
-        right = goes_right[ends.cumsum() - ends][bins.of_entry[column, : len(sample.gain)]]
+            goes_right = past_first_cut(gains, rows, self.min_leaf, best)
+        right = np.empty(len(sample.gain), np.bool_)
+        spread_over_entries(bins, column, goes_right, right)
         return self._split(sample, column, right, (None, None))
 
     def _split(
         self, sample: Sample, column: int, right: Mask, children: tuple[Plan | None, ...]
     ) -> Plan:
         feature, values, _ = self.columns[column]
-        branch = np.full(len(values), -1, np.int8)
-        branch[sample.code[column]] = right
-        return Plan(feature, (values[branch == 0], values[branch == 1]), children)
+        sides = np.zeros((2, len(values)), np.bool_)
+        _mark_codes(sample.code[column], right, sides)
+        return Plan(feature, (values.compress(sides[0]), values.compress(sides[1])), children)
+
+
+@lean_kernel
+def _mark_codes(codes: Codes, right: Mask, sides: Mask) -> None:
+    for entry in range(len(codes)):
+        sides[int(right[entry]), codes[entry]] = True

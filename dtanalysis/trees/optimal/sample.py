@@ -70,9 +70,9 @@ def whole_gains(gains: Floats) -> Integers:
 
 def subsample(sample: Sample, kept: Mask) -> Sample:
     """The kept entries, numbered afresh and still in order."""
-    source = np.flatnonzero(kept)
+    source = kept.nonzero()[0]
     order = np.empty(len(sample.order) * len(source) + 1, np.uint32)
-    _keep_in_order(sample.order.ravel(), kept, np.cumsum(kept, dtype=np.uint32), order)
+    _keep_in_order(sample.order.ravel(), kept, np.empty(len(kept), np.uint32), order)
     return Sample(
         sample.code.take(source, axis=1),
         order[:-1].reshape(-1, len(source)),
@@ -84,9 +84,13 @@ def subsample(sample: Sample, kept: Mask) -> Sample:
 
 
 @lean_kernel
-def _keep_in_order(order: Codes, kept: Mask, kept_so_far: Codes, new_order: Codes) -> None:
+def _keep_in_order(order: Codes, kept: Mask, new_numbers: Codes, new_order: Codes) -> None:
     """Always write, and move on only if the entry is kept: a branch would be mispredicted."""
+    count = 0
+    for entry in range(len(kept)):
+        new_numbers[entry] = count
+        count += kept[entry]
     place = np.uint64(0)
     for entry in order:
-        new_order[place] = kept_so_far[entry] - 1
+        new_order[place] = new_numbers[entry]
         place += np.uint64(kept[entry])

@@ -1,7 +1,7 @@
 """The tree of a small depth with the fewest training errors, or the highest payoff."""
 
 import math
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def optimal_tree(data: Dataset, settings: Settings, time_limit: float | None = 6
     if reason := _doubt(solution, data, seconds):
         tree = min(tree, grow(data, settings), key=lambda each: _loss(each, data))
     record = SearchRecord(reason is None, solution.finished, reason, _loss(tree, data))
-    return tree.with_training(search=asdict(record))
+    return tree.with_training(search=vars(record))
 
 
 def _checked_depth(data: Dataset, settings: Settings) -> int:
@@ -89,8 +89,13 @@ def _as_split(plan: Plan | None, data: Dataset) -> Split | None:
     if plan is None:
         return None
     children = tuple(_as_split(child, data) for child in plan.children)
-    missing = next((at for at, each in enumerate(plan.values) if np.isnan(each).any()), None)
-    left, right = (each[~np.isnan(each)] for each in plan.values)
+    sides, missing = list(plan.values), None
+    for at, values in enumerate(sides):
+        # The missing value is ranked first or last.
+        first, last = math.isnan(values[0]), math.isnan(values[-1])
+        if first or last:
+            sides[at], missing = values[first : len(values) - last], at
+    left, right = sides
     feature = data.features[plan.feature]
     if feature.type == "category":
         groups = tuple(tuple(each.astype(np.int64).tolist()) for each in (left, right))

@@ -93,6 +93,37 @@ def tally(bins: Bins, column: int, right: bool, min_leaf: int) -> tuple[Integers
 
 
 @kernel
+def past_first_cut(gains: Integers, rows: Integers, min_leaf: int, wanted: int) -> Mask:
+    """The stretches of a `tally` that are right of the first allowed cut with the wanted gain."""
+    totals, below = np.zeros(len(gains), np.int64), np.zeros(len(gains), np.int64)
+    right, rows_below, rows_above, found = np.zeros(len(rows), np.bool_), 0, 0, False
+    for stretch in range(len(rows)):
+        rows_above += rows[stretch]
+        for action in range(len(gains)):
+            totals[action] += gains[action, stretch]
+    for stretch in range(len(rows)):
+        right[stretch], on_left, on_right = found, 0, 0
+        rows_below, rows_above = rows_below + rows[stretch], rows_above - rows[stretch]
+        for action in range(len(gains)):
+            below[action] += gains[action, stretch]
+            on_left = max(on_left, below[action])
+            on_right = max(on_right, totals[action] - below[action])
+        allowed = min_leaf == 1 or min(rows_below, rows_above) >= min_leaf
+        found |= allowed and on_left + on_right == wanted
+    return right
+
+
+@kernel
+def spread_over_entries(bins: Bins, column: int, by_stretch: Mask, by_entry: Mask) -> None:
+    by_bin, stretch = np.zeros(bins.used[column], np.bool_), 0
+    for at in range(len(by_bin)):
+        by_bin[at] = by_stretch[stretch]
+        stretch -= bins.ends[column, at]
+    for entry in range(len(by_entry)):
+        by_entry[entry] = by_bin[bins.of_entry[column, entry]]
+
+
+@kernel
 def best_grouping(gains: Integers, rows: Integers, min_leaf: int) -> tuple[int, Mask]:
     """The best gain over all ways to part the categories in two, and those on the right.
 
