@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -64,12 +65,28 @@ def assemble(
         threads = Threads(1, 0)
     flat = _flattened(parts, index.columns, settings.monotonic_cst is not None, threads)
     fields: dict[str, Any] = {}
-    halves: tuple[Callable[[], dict[str, Any]], ...] = (
-        lambda: _splits(flat, routes, index, criterion.data),
-        lambda: _statistics(flat, index.rows, criterion, settings),
+    # The extra entry answers for leaves, whose feature is -1.
+    kinds = np.append(index.columns["kind"], NONE).astype(np.int8).take(flat.feature)
+    ordered = np.flatnonzero((kinds == SORTED) | (kinds == COUNTED))
+    threshold = np.full(len(kinds), np.nan)
+
+    def set_thresholds(nodes: Integers) -> None:
+        threshold[nodes] = _thresholds(flat, nodes, index.values, criterion.data)
+
+    jobs: list[Callable[[], None]] = [
+        *(partial(set_thresholds, nodes) for nodes in np.array_split(ordered, threads.count)),
+        lambda: fields.update(_statistics(flat, index.rows, criterion, settings)),
+        lambda: fields.update(_routes(flat, np.flatnonzero(kinds == CATEGORY), routes)),
+    ]
+    threads.share_out(jobs, lambda _, job: job())
+    return Tree(
+        child_count=flat.child_count,
+        feature=flat.feature,
+        threshold=threshold,
+        missing_branch=flat.missing_branch,
+        unseen_branch=flat.unseen_branch,
+        **fields,
     )
-    threads.share_out(halves, lambda _, half: fields.update(half()))
-    return Tree(**fields)
 
 
 def build_tree(data: Dataset, root: Split | None, settings: Settings) -> Tree:
@@ -83,9 +100,9 @@ def build_tree(data: Dataset, root: Split | None, settings: Settings) -> Tree:
         if split is None:
             shapes.append((0, LEAF, math.nan, 0, 0))
         else:
-            branches, missing, heaviest = _branches(data, split, rows[start:end])
-            rows[start:end] = rows[start:end][np.argsort(branches, kind="stable")]
-            ends = start + np.cumsum(np.bincount(branches, minlength=len(split.children)))
+            members, missing, heaviest = _branches(data, split, rows[start:end])
+            np.concatenate(members, out=rows[start:end])
+            ends = [start + end for end in accumulate(map(len, members))]
             nodes.extend(zip(split.children, [start, *ends[:-1]], ends, strict=True))
             unseen = heaviest if split.groups else 0
             shapes.append((len(ends), split.feature, split.threshold, missing, unseen))
@@ -120,19 +137,19 @@ def described(criterion: Criterion, rows: Positions, records: Records) -> Floats
     return summaries
 
 
-def _branches(data: Dataset, split: Split, rows: Positions) -> tuple[Integers, int, int]:
-    """Each row's branch, the branch of missing values, and the heaviest branch."""
-    values = data.columns[split.feature][rows]
-    branches = np.where(values > split.threshold, 1, np.where(values <= split.threshold, 0, NONE))
-    for branch, codes in enumerate(split.groups):
-        branches[np.isin(values, codes)] = branch
+def _branches(data: Dataset, split: Split, rows: Positions) -> tuple[list[Positions], int, int]:
+    """Each branch's rows, the branch of missing values, and the heaviest branch."""
+    values = data.columns[split.feature].take(rows)
+    masks = [np.isin(values, codes) for codes in split.groups]
+    masks = masks or [values <= split.threshold, values > split.threshold]
     if split.missing is not None:
-        branches[np.isnan(values)] = split.missing
-    weights = None if data.weights is None else data.weights[rows]
-    totals = np.bincount(branches + 1, weights, len(split.children) + 1)[1:]
-    heaviest = len(totals) - 1 - int(totals[::-1].argmax())
-    branches[branches == NONE] = heaviest
-    return branches, heaviest if split.missing is None else split.missing, heaviest
+        masks[split.missing] |= np.isnan(values)
+    members, weights = [rows.compress(mask) for mask in masks], data.weights
+    totals = [len(each) if weights is None else weights[each].sum() for each in members]
+    heaviest = max(reversed(range(len(totals))), key=totals.__getitem__)
+    if sum(map(len, members)) < len(rows):
+        members[heaviest] = rows[masks[heaviest] | ~np.any(masks, axis=0)]
+    return members, heaviest if split.missing is None else split.missing, heaviest
 
 
 def _flattened(parts: list[Nodes], columns: Records, bounded: bool, threads: Threads) -> Flat:
@@ -157,22 +174,6 @@ def _flattened(parts: list[Nodes], columns: Records, bounded: bool, threads: Thr
 
     threads.share_out(list(waiting), copy)
     return flat
-
-
-def _splits(flat: Flat, routes: Integers, index: Index, data: Dataset) -> dict[str, Any]:
-    # The extra entry answers for leaves, whose feature is -1.
-    kinds = np.append(index.columns["kind"], NONE).astype(np.int8).take(flat.feature)
-    ordered = np.flatnonzero((kinds == SORTED) | (kinds == COUNTED))
-    threshold = np.full(len(kinds), np.nan)
-    threshold[ordered] = _thresholds(flat, ordered, index.values, data)
-    return {
-        "child_count": flat.child_count,
-        "feature": flat.feature,
-        "threshold": threshold,
-        "missing_branch": flat.missing_branch,
-        "unseen_branch": flat.unseen_branch,
-        **_routes(flat, np.flatnonzero(kinds == CATEGORY), routes),
-    }
 
 
 def _thresholds(flat: Flat, nodes: Integers, values: Sequence[Floats], data: Dataset) -> Floats:

@@ -6,33 +6,37 @@ the same on any number of threads.
 """
 
 import heapq
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtanalysis.trees.assembly import assemble, described, new_records
-from dtanalysis.trees.criteria.catalogue import Criterion, private_like
+from dtanalysis.trees.criteria.catalogue import Criterion
 from dtanalysis.trees.criteria.tally import LANES, Tally
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.indexing import Index, index_columns
+from dtanalysis.trees.indexing import Index, index_columns, with_room_to_keep
 from dtanalysis.trees.kernels.descending import (
-    ALL_STEPS,
     DIVIDE,
-    DIVIDE_LISTS,
+    FOLLOW,
+    GO_ON,
     SEARCH,
+    SPLIT,
     descend,
     has_room,
 )
 from dtanalysis.trees.kernels.dividing import can_split
 from dtanalysis.trees.kernels.layout import CHOICE, NODE, NONE, Nodes, Scratch, Table
+from dtanalysis.trees.kernels.screening import GRID_SIZE
 from dtanalysis.trees.limits import directions_for, rules_for
 from dtanalysis.trees.model import Integers, Tree
 from dtanalysis.trees.repeats import merge_repeats, with_repeats
 from dtanalysis.trees.settings import Settings
-from dtanalysis.trees.threads import LEAST_CELLS, Threads
+from dtanalysis.trees.threads import LEAST_CELLS, Threads, private_zeros
 
 SUBTREES_PER_THREAD = 4
 """Enough pieces that the threads finish at about the same time."""
+_MANY_LEVELS = 16
+"""A subtree with fewer levels left is that much less worth sharing."""
 _NO_ROUTES = np.empty((0, 2), np.int64)
 
 
@@ -67,8 +71,10 @@ class _Grower:
     def __init__(
         self, settings: Settings, criterion: Criterion, table: Table, threads: Threads
     ) -> None:
-        self.criterion, self.table, self.threads = criterion, table, threads
+        self.criterion, self.threads = criterion, threads
         self.rules = rules_for(settings, criterion)
+        keeps = criterion.can_subtract and self.rules.max_features >= len(table.columns)
+        self.table = with_room_to_keep(table, criterion.bin_size) if keeps else table
         self.table.columns["direction"] = directions_for(settings, criterion.data)
         self.workers = [self._new_worker() for _ in range(threads.count)]
         record = new_records(1)
@@ -89,13 +95,17 @@ class _Grower:
             return sorted((_as_root(nodes, child) for child in children), key=_rows, reverse=True)
 
         def carry_on(thread: int, nodes: Nodes) -> list[Nodes] | None:
-            if _rows(nodes) > fair_share / SUBTREES_PER_THREAD and self._is_large(nodes, 0):
+            levels = min(self.rules.max_depth - int(nodes.records["depth"][0]), _MANY_LEVELS)
+            rows = _rows(nodes) * levels // _MANY_LEVELS
+            if _rows(nodes) > fair_share / SUBTREES_PER_THREAD and self._is_large(rows):
                 return split_root(nodes, [self.workers[thread]])
             parts.append(self._descend(nodes, self.workers[thread]))
             return None
 
         waiting = [self.root]
-        while waiting and _rows(waiting[0]) > 1.4 * fair_share and self._is_large(waiting[0], 0):
+        while (
+            waiting and _rows(waiting[0]) > 1.4 * fair_share and self._is_large(_rows(waiting[0]))
+        ):
             waiting = sorted(waiting[1:] + split_root(waiting[0], self.workers), key=_rows)[::-1]
         self.threads.share_out(waiting, carry_on)
         return sorted(parts, key=lambda part: int(part.records["start"][0]))
@@ -106,7 +116,7 @@ class _Grower:
         nodes, fresh, leaves, refused = self.root, range(1), 1, []
         while leaves < most_leaves:
             for index in fresh:
-                workers = self.workers if self._is_large(nodes, index) else self.workers[:1]
+                workers = self.workers if self._is_large(_rows(nodes, index)) else self.workers[:1]
                 nodes, children = self._split(nodes, index, workers)
                 if children:
                     heapq.heappush(offers, (*_priority(nodes, index, children), index, children))
@@ -140,13 +150,16 @@ class _Grower:
                 len(team),
             )
 
-        run(SEARCH, workers)
-        winner = min(workers, key=_standing)
-        if len(workers) > 1 and winner.scratch.choice[0]["feature"] == NONE:
-            run(SEARCH, [winner])  # Only a lone search goes on past `max_features`.
-        run(DIVIDE, [winner])
-        if len(self.table.lists):
-            run(DIVIDE_LISTS, workers[: len(self.table.lists)])
+        winner = workers[0]
+        if len(workers) > 1:
+            run(SEARCH, workers)
+            winner = min(workers, key=_standing)
+        # Only a lone search goes on past `max_features`.
+        if len(workers) == 1 or winner.scratch.choice[0]["feature"] == NONE:
+            run(SPLIT, [winner])
+        else:
+            run(DIVIDE, [winner])
+            run(FOLLOW, workers)
         return nodes, range(first, nodes.used[0])
 
     def _descend(self, nodes: Nodes, worker: _Worker) -> Nodes:
@@ -157,28 +170,31 @@ class _Grower:
         index = 0
         while index != NONE:
             nodes = _with_room(nodes, worker.scratch, likely)
-            index = descend(self.table, *worker, self.rules, nodes, index, ALL_STEPS, 0, 1)
+            index = descend(self.table, *worker, self.rules, nodes, index, SPLIT | GO_ON, 0, 1)
         return nodes
 
-    def _is_large(self, nodes: Nodes, index: int) -> bool:
-        """Whether splitting it takes much longer than handing work to another thread."""
-        return _rows(nodes, index) * self.rules.max_features >= LEAST_CELLS
+    def _is_large(self, rows: int) -> bool:
+        """Whether splitting so many takes much longer than handing work to another thread."""
+        return rows * self.rules.max_features >= LEAST_CELLS
 
     def _new_worker(self) -> _Worker:
         levels = np.sort(self.table.columns["missing_code"]) + 1
         most = int(levels.max(initial=2))
+        zeros: Any = private_zeros if self.threads.count > 1 else np.zeros
         scratch = Scratch(
-            bins=private_like(np.empty(levels[-LANES:].sum() * self.criterion.bin_size)),
-            marks=private_like(np.empty(most // 64 + 1, np.int64)),
-            order=np.empty(most, np.int64),
-            chosen=np.empty(most, np.int64),
-            keys=np.empty(most),
-            features=np.arange(len(levels)),
-            constant=np.zeros((len(levels), 2), np.int64),
-            binned=np.empty(len(levels), np.int64),
-            lanes=private_like(np.empty(LANES + 1, np.int64)),
+            bins=private_zeros(int(levels[-LANES:].sum()) * self.criterion.bin_size, np.float64),
+            marks=zeros(most // 64 + 1, np.int64),
+            order=zeros(most, np.int64),
+            chosen=zeros(most, np.int64),
+            keys=zeros(most, np.float64),
+            features=np.arange(len(levels), dtype=np.uint32),
+            constant=zeros(2 * len(levels), np.int64).reshape(-1, 2),
+            binned=zeros(len(levels), np.uint32),
+            lanes=zeros(LANES + 1, np.int64),
+            grid=zeros(GRID_SIZE, np.float64),
+            promises=zeros(len(levels), np.float64),
             spill=np.empty(len(self.table.rows), np.int64),
-            choice=private_like(np.empty(1, CHOICE)),
+            choice=zeros(1, CHOICE),
         )
         return _Worker(self.criterion.tally_for_thread(), scratch)
 
@@ -219,7 +235,7 @@ def _with_room(nodes: Nodes, scratch: Scratch, likely: int) -> Nodes:
     if count + most > len(records):
         size = max(3 * count // 2, likely) + most
         records, summaries = np.empty(size, NODE), np.empty((size, summaries.shape[1]))
-        records[:count].view(np.int64)[:] = nodes.records[:count].view(np.int64)  # The quick way.
+        records[:count].view(np.uint8)[:] = nodes.records[:count].view(np.uint8)  # The quick way.
         summaries[:count] = nodes.summaries[:count]
     if route_count + most > len(routes):
         routes = np.empty((2 * route_count + most, 2), np.int64)

@@ -9,9 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtanalysis.core.compiling import lean_kernel
+from dtanalysis.trees.criteria.tally import Positions
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.kernels.layout import SORTED, Table
-from dtanalysis.trees.model import Tree
+from dtanalysis.trees.kernels.layout import SORTED, Codes, Table
+from dtanalysis.trees.model import Integers, Tree
 from dtanalysis.trees.settings import CRITERIA, Settings
 
 LEAST_MERGED_ROWS = 20_000
@@ -27,20 +29,32 @@ def merge_repeats(data: Dataset, table: Table, settings: Settings) -> Dataset | 
         or not _weights_can_stand_for_rows(data, settings)
     ):
         return None
-    sizes = [int(codes.max()) + 1 for codes in table.codes]
-    if len(data.classes[0]) * math.prod(sizes) > 2 * data.row_count:
+    sizes = table.codes.max(axis=1).astype(np.int64) + 1
+    if (pattern_count := len(data.classes[0]) * math.prod(sizes.tolist())) > 2 * data.row_count:
         return None
     patterns = data.y[:, 0].astype(np.uint32)
-    for codes, size in zip(table.codes, sizes, strict=True):
-        patterns *= size
-        patterns += codes
-    repeats = np.bincount(patterns)
-    if np.count_nonzero(repeats) * ROWS_PER_PATTERN > data.row_count:
+    repeats, rows = np.zeros(pattern_count, np.uint32), np.empty_like(patterns)
+    rows = rows[: _count_patterns(table.codes, sizes, patterns, repeats, rows)]
+    if len(rows) * ROWS_PER_PATTERN > data.row_count:
         return None
-    first = np.full(len(repeats), data.row_count, np.uint32)
-    np.minimum.at(first, patterns, table.rows)
-    rows = np.sort(first[repeats > 0])
     return data.subset(rows).weighted(repeats[patterns[rows]])
+
+
+@lean_kernel
+def _count_patterns(
+    codes: Codes, sizes: Integers, patterns: Positions, repeats: Positions, first_rows: Positions
+) -> int:
+    """Append each row's codes to its pattern as digits. Gives how many patterns there are."""
+    for feature in range(len(codes)):
+        size, digits = np.uint32(sizes[feature]), codes[feature]
+        for row in range(len(patterns)):
+            patterns[row] = patterns[row] * size + digits[row]
+    count = 0
+    for row in range(len(patterns)):
+        first_rows[np.uint64(count)] = row
+        count += repeats[patterns[row]] == 0
+        repeats[patterns[row]] += 1
+    return count
 
 
 def with_repeats(tree: Tree) -> Tree:

@@ -4,14 +4,16 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Condition
-from typing import Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Item = TypeVar("Item")
 Work: TypeAlias = Callable[[int, Item], Iterable[Item] | None]
 
-LEAST_CELLS = 40_000
+LEAST_CELLS = 100_000
 """With less work than this, a second thread costs more than it saves."""
 
 
@@ -75,3 +77,11 @@ class Threads:
                 raise
 
         self.each(drain, self.count)
+
+
+def private_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """In cache lines of their own, which no other thread's writes will disturb."""
+    line, size = 128, count * np.dtype(dtype).itemsize
+    space = np.zeros(size + 2 * line, np.uint8)
+    start = -space.__array_interface__["data"][0] % line
+    return space[start : start + size].view(dtype)

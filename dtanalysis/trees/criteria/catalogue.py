@@ -15,6 +15,7 @@ from dtanalysis.trees.criteria.tally import BEST_CHOICE, DEVIATIONS, ENTROPY, FI
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.model import Floats, Integers
 from dtanalysis.trees.settings import PAYOFF_CRITERIA
+from dtanalysis.trees.threads import private_zeros
 
 
 class Formulas(NamedTuple):
@@ -35,6 +36,8 @@ FORMULAS = {
     "payoff_variance": Formulas(BEST_CHOICE, SQUARES),
 }
 
+LEAST_ROWS_IN_BYTES = 2_000_000
+"""Two classes need only a byte a row. Once floats outgrow the cache, that repays compiling."""
 _LOG_TABLE_SIZE = 2**16
 
 
@@ -66,12 +69,16 @@ class Criterion:
             self._use_class_sums()
         else:
             self._use_many_sums(data.y, regret=False)
+        # Weights of very different sizes would cancel.
+        self.can_subtract = isinstance(self.tally, OneSum | ClassSums) and not len(self.weights)
 
     def _use_one_sum(self) -> None:
         y = self.data.y.reshape(-1)
         kind = WeightedSum if len(self.weights) else OneSum
-        self.tally = kind(y, self.weights, np.empty_like(y), np.empty_like(self.weights))
-        self.summary_size, self.bin_size = 3, FIRST_SUM + one_sum.WIDTH
+        in_bytes = self.class_count and kind is OneSum and len(y) >= LEAST_ROWS_IN_BYTES
+        amounts: Any = np.empty(len(y), np.int8 if in_bytes else np.float64)
+        self.tally = kind(y, self.weights, amounts, np.empty_like(self.weights))
+        self.summary_size, self.bin_size = 3 + (kind is WeightedSum), FIRST_SUM + one_sum.WIDTH
         self.loss_unit *= 2 if self.class_count else 1
 
     def _use_class_sums(self) -> None:
@@ -119,7 +126,10 @@ class Criterion:
 
     def tally_for_thread(self) -> Any:
         """A tally that shares the rows' targets, but has running sums of its own."""
-        own = {name: private_like(getattr(self.tally, name)) for name in self._private}
+        own = {}
+        for name in self._private:
+            shared = getattr(self.tally, name)
+            own[name] = private_zeros(shared.size, shared.dtype).reshape(shared.shape)
         return self.tally._replace(**own)
 
     def base_amounts(self) -> Floats:
@@ -143,12 +153,12 @@ class Criterion:
             weights, counts = summaries.reshape(count, 2, outputs, -1).swapaxes(0, 1)
             return _of_classes(weights / weight[:, None, None], counts)
         if isinstance(self.tally, OneSum) and self.class_count:
-            second = np.rint(summaries[:, one_sum.UNWEIGHTED_SUM])
+            weighted, share = len(self.weights), summaries[:, one_sum.MEAN]
+            second = np.rint(summaries[:, one_sum.UNWEIGHTED_SUM] if weighted else share * rows)
             counts = np.column_stack([rows - second, second])
             value = counts / rows[:, None]
-            if len(self.weights):
-                share = summaries[:, one_sum.MEAN].clip(0, 1)
-                value = np.column_stack([1 - share, share])
+            if weighted:
+                value = np.column_stack([1 - share, share]).clip(0, 1)
             present = (slice(None), None, slice(self.class_count))
             return _of_classes(value[present], counts[present])
         parts = summaries.reshape(count, -1, outputs)
@@ -157,14 +167,6 @@ class Criterion:
         if isinstance(self.tally, Medians):
             return _of_values(parts[:, medians.MEDIANS], parts[:, medians.SQUARED_ERRORS], weight)
         return _of_values(parts[:, many_sums.MEANS], parts[:, many_sums.SQUARED_ERRORS], weight)
-
-
-def private_like(array: Any) -> Any:
-    """Zeros in cache lines of their own, which no other thread's writes will disturb."""
-    line = 128
-    space = np.zeros(array.nbytes + 2 * line, np.uint8)
-    start = -space.__array_interface__["data"][0] % line
-    return space[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
 
 
 def _moderate(weights: Floats | None) -> tuple[Floats, float]:

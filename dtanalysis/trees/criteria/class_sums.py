@@ -16,6 +16,7 @@ from dtanalysis.trees.criteria.tally import (
     LANES,
     SQUARES,
     Entry,
+    Family,
     Parent,
     Positions,
     Record,
@@ -23,7 +24,7 @@ from dtanalysis.trees.criteria.tally import (
     merit_of_node,
     weight_of,
 )
-from dtanalysis.trees.kernels.intrinsics import add_to_cells
+from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.model import Floats, Integers
 
 
@@ -93,6 +94,9 @@ class ClassSums(NamedTuple):
         _add_classes(self, self.left, 0, entry)
         return Side(left.rows + 1, left.weight + entry.weight, 0.0, 0.0)
 
+    def expect(self, position: int) -> None:
+        prefetch(self.slots, position * len(self.output_ends))
+
     def entry(self, position: int) -> Entry:
         slot = self.slots[np.uint64(position * len(self.output_ends))]
         return Entry(position, weight_of(self.weights, position), 0.0, slot)
@@ -105,6 +109,18 @@ class ClassSums(NamedTuple):
         for slot in range(parent.width):
             self.left[slot] += sign * bins[np.uint64(cell + FIRST_SUM + slot)]
         return 0.0, 0.0
+
+    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
+        places, whole, part, rest = len(summaries.whole) // 2, 0, 0, 0
+        for _ in range(levels):
+            for place in range(-FIRST_SUM, places):
+                # Each node has cells only for the classes that it holds.
+                in_part = place < 0 or summaries.part[np.uint64(place)] > 0
+                in_rest = place < 0 or summaries.rest[np.uint64(place)] > 0
+                if in_rest:
+                    less = bins.part[np.uint64(part)] if in_part else 0.0
+                    bins.rest[np.uint64(rest)] = bins.whole[np.uint64(whole)] - less
+                whole, part, rest = whole + (in_part | in_rest), part + in_part, rest + in_rest
 
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         if parent.formula == SQUARES:
@@ -128,6 +144,9 @@ class ClassSums(NamedTuple):
 
     def has_logarithms(self) -> bool:
         return True
+
+    def is_plain_sum(self) -> bool:
+        return False
 
     def most_lanes(self) -> int:
         return LANES

@@ -12,13 +12,14 @@ from dtanalysis.trees.criteria.tally import (
     LANES,
     SQUARES,
     Entry,
+    Family,
     Parent,
     Positions,
     Record,
     Side,
     weight_of,
 )
-from dtanalysis.trees.kernels.intrinsics import add_to_cells
+from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.model import Floats
 
 MEANS, TOTALS, SQUARED_ERRORS = range(3)
@@ -86,6 +87,9 @@ class ManySums(NamedTuple):
             self.left[column] += self.amounts[position, column]
         return Side(left.rows + 1, left.weight + weight_of(self.weights, position), 0.0, 0.0)
 
+    def expect(self, position: int) -> None:
+        prefetch(self.amounts, position)
+
     def entry(self, position: int) -> Entry:
         return Entry(position, weight_of(self.weights, position), 0.0, 0)
 
@@ -99,6 +103,9 @@ class ManySums(NamedTuple):
             self.left[column] += sign * bins[np.uint64(cell + FIRST_SUM + column)]
         return 0.0, 0.0
 
+    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
+        pass
+
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         if parent.formula == SQUARES:
             return sums_of_squares(self.left, self.totals, parent.width)
@@ -106,6 +113,9 @@ class ManySums(NamedTuple):
         return on_left * left.weight, on_right * (parent.whole.weight - left.weight)
 
     def has_logarithms(self) -> bool:
+        return False
+
+    def is_plain_sum(self) -> bool:
         return False
 
     def most_lanes(self) -> int:

@@ -11,13 +11,14 @@ from dtanalysis.core.compiling import inlined, with_inlined_methods
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
     Entry,
+    Family,
     Parent,
     Positions,
     Record,
     Side,
     weight_of,
 )
-from dtanalysis.trees.kernels.intrinsics import add_to_cells
+from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.kernels.ordering import sort_by_key
 from dtanalysis.trees.model import Floats, Integers
 
@@ -84,6 +85,9 @@ class Medians(NamedTuple):
         _move(self, parent, position, weight)
         return Side(left.rows + 1, left.weight + weight, 0.0, 0.0)
 
+    def expect(self, position: int) -> None:
+        prefetch(self.ranks[0], position)
+
     def entry(self, position: int) -> Entry:
         return Entry(position, weight_of(self.weights, position), 0.0, 0)
 
@@ -100,6 +104,9 @@ class Medians(NamedTuple):
             link = self.links[link - 1]
         return 0.0, 0.0
 
+    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
+        pass
+
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         right_weight = parent.whole.weight - left.weight
         on_left = on_right = 0.0
@@ -109,6 +116,9 @@ class Medians(NamedTuple):
         return on_left * left.weight, on_right * right_weight
 
     def has_logarithms(self) -> bool:
+        return False
+
+    def is_plain_sum(self) -> bool:
         return False
 
     def most_lanes(self) -> int:

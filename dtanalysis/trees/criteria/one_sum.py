@@ -7,14 +7,25 @@ register, which makes this the fastest tally.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtanalysis.core.compiling import with_inlined_methods
-from dtanalysis.trees.criteria.tally import FIRST_SUM, LANES, Entry, Parent, Positions, Record, Side
-from dtanalysis.trees.kernels.intrinsics import add_to_cells
+from dtanalysis.trees.criteria.tally import (
+    FIRST_SUM,
+    LANES,
+    WEIGHT,
+    Entry,
+    Family,
+    Parent,
+    Positions,
+    Record,
+    Side,
+)
+from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.model import Floats
 
-MEAN, TOTAL, UNWEIGHTED_SUM = range(3)
-"""A node's summary."""
+MEAN, TOTAL, ORIGIN, UNWEIGHTED_SUM = range(4)
+"""A node's summary. It has the last only if there are weights."""
 WIDTH = 2
 """With a spare cell, a bin is the size of a vector."""
 
@@ -23,7 +34,7 @@ WIDTH = 2
 class OneSum(NamedTuple):
     y: Floats
     row_weights: Floats
-    amounts: Floats
+    amounts: Floats | NDArray[np.int8]
     """By position: weight times the target's distance from the origin of its node."""
     weights: Floats
 
@@ -31,7 +42,7 @@ class OneSum(NamedTuple):
         members = rows[node.start : node.end]
         amounts, weights = self.amounts[node.start : node.end], self.weights[node.start : node.end]
         # Distances from a value nearby keep small differences between large targets. One of the
-        # targets themselves keeps whole numbers exact, and will do unless it is an outlier.
+        # targets themselves keeps whole numbers exact. The first will do unless it is an outlier.
         origin = self.y[members[0]]
         for _ in range(2):
             weight = total = squares = distances = 0.0
@@ -45,14 +56,18 @@ class OneSum(NamedTuple):
                 amounts[index] = amount
                 total += amount
                 squares += amount * distance
-            if not self.has_weights():
-                weight, distances = float(len(members)), total
+            if self.has_weights():
+                summary[UNWEIGHTED_SUM] = origin * len(members) + distances
+            else:
+                weight = float(len(members))
             node.weight, node.loss = weight, squares - total * total / weight
             summary[MEAN] = (origin * weight + total) / weight if total else origin
-            summary[TOTAL], summary[UNWEIGHTED_SUM] = total, origin * len(members) + distances
+            summary[TOTAL], summary[ORIGIN] = total, origin
             if squares <= 256 * node.loss:
                 break
-            origin = summary[MEAN]
+            for row in members:
+                if abs(self.y[row] - summary[MEAN]) < abs(origin - summary[MEAN]):
+                    origin = self.y[row]
 
     def open(self, node: Record, summary: Floats, formula: int) -> Parent:
         whole = Side(float(node.end - node.start), node.weight, summary[TOTAL], 0.0)
@@ -66,15 +81,31 @@ class OneSum(NamedTuple):
         weight = left.weight + entry.weight if self.has_weights() else rows
         return Side(rows, weight, left.sum + entry.amount, 0.0)
 
+    def expect(self, position: int) -> None:
+        prefetch(self.amounts, position)
+        if self.has_weights():
+            prefetch(self.weights, position)
+
     def entry(self, position: int) -> Entry:
         weight = self.weights[np.uint64(position)] if self.has_weights() else 1.0
-        return Entry(position, weight, self.amounts[np.uint64(position)], 0)
+        return Entry(position, weight, np.float64(self.amounts[np.uint64(position)]), 0)
 
     def put(self, parent: Parent, bins: Floats, cell: int, entry: Entry) -> None:
         add_to_cells(bins, cell, (1.0, entry.weight, entry.amount, 0.0))
 
     def add_bin(self, parent: Parent, bins: Floats, cell: int, sign: float) -> tuple[float, float]:
         return sign * bins[np.uint64(cell + FIRST_SUM)], 0.0
+
+    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
+        part_shift = summaries.part[ORIGIN] - summaries.whole[ORIGIN]
+        rest_shift = summaries.rest[ORIGIN] - summaries.whole[ORIGIN]
+        for code in range(levels):
+            cell = np.uint64(code * (FIRST_SUM + WIDTH))
+            at_weight, at_sum = cell + np.uint64(WEIGHT), cell + np.uint64(FIRST_SUM)
+            rows = bins.whole[cell] - bins.part[cell]
+            total = bins.whole[at_sum] - bins.part[at_sum] - bins.part[cell] * part_shift
+            bins.rest[cell] = bins.rest[at_weight] = rows
+            bins.rest[at_sum] = total - rows * rest_shift
 
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         right = parent.whole.sum - left.sum
@@ -86,6 +117,9 @@ class OneSum(NamedTuple):
 
     def has_logarithms(self) -> bool:
         return False
+
+    def is_plain_sum(self) -> bool:
+        return not self.has_weights()
 
     def most_lanes(self) -> int:
         return LANES

@@ -67,6 +67,14 @@ class Parent(NamedTuple):
     """The most that a gain can rise when a unit of weight moves left; 0 if unknown."""
 
 
+class Family(NamedTuple):
+    """The summaries, or the bins of one feature, of a node and its two children."""
+
+    whole: Floats
+    part: Floats
+    rest: Floats
+
+
 class Tally(Protocol):
     def describe(self, rows: Positions, node: Record, summary: Floats, formula: int) -> None:
         """Set the node's weight, loss and summary, and lay out its targets by position."""
@@ -78,6 +86,9 @@ class Tally(Protocol):
         """Start with every row on the right."""
 
     def add_row(self, parent: Parent, left: Side, position: int) -> Side: ...
+
+    def expect(self, position: int) -> None:
+        """Start fetching what `add_row` will soon need."""
 
     def entry(self, position: int) -> Entry:
         """What `put` needs of a row, read once for all the features."""
@@ -91,11 +102,17 @@ class Tally(Protocol):
         Gives the changes in `sum` and `overlap`.
         """
 
+    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
+        """Make the bins of the rest, maybe over the whole's. For `Criterion.can_subtract` only."""
+
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         """Each side's merit times its weight, which spares the usual criteria a division."""
 
     def has_logarithms(self) -> bool:
         """Whether gain ratio may be asked for. A constant: other tallies' code drops it."""
+
+    def is_plain_sum(self) -> bool:
+        """Whether merit is the entries' summed amounts, squared, over their count. A constant."""
 
     def most_lanes(self) -> int:
         """How many features' bins can be filled in one pass over the rows."""

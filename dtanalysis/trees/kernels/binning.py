@@ -1,7 +1,7 @@
 """Counting a node's rows into one bin for each code, and grouping the bins of categories."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
@@ -25,13 +25,13 @@ from dtanalysis.trees.kernels.sweeping import (
     offer,
     take,
 )
-from dtanalysis.trees.model import Floats, Integers
+from dtanalysis.trees.model import Floats
 
 
 @inlined
 def fill_bins(
     table: Table,
-    features: Integers,
+    features: Positions,
     rows: Positions,
     tally: Tally,
     parent: Parent,
@@ -62,27 +62,28 @@ def fill_bins(
 def filled_bins(
     codes: Codes, levels: int, rows: Positions, bins: Floats, parent: Parent, scratch: Scratch
 ) -> OrderedBins:
-    """Those that hold some row: ascending, unless there are more codes than `MOST_COUNTED`."""
+    """Those that hold some row, ascending."""
     order, marks, count = scratch.order, scratch.marks, 0
     if levels <= 2 * len(rows):
         for code in range(levels):
             order[np.uint64(count)] = code
             count += bins[np.uint64(code * (FIRST_SUM + parent.width))] > 0
         return OrderedBins(order[:count], bins)
-    # Most bins are empty. Mark each code with a bit, and each word of such bits with another.
-    words = 0
+    # Most bins are empty. Mark each code with a bit, and each run of words of such bits with one.
+    runs, shift = 0, 64 - leading_zeros((levels - 1) >> 12)
     for index in range(len(rows)):
         code = codes[rows[index]]
         marks[code >> 6] |= 1 << (code & 63)
-        words |= 1 << (code >> 6 & 63)
-    while words:
-        for word in range(trailing_zeros(words) & 63, (levels + 63) >> 6, 64):
+        runs |= 1 << (code >> 6 >> shift)
+    while runs:
+        first = trailing_zeros(runs) << shift
+        for word in range(first, min(first + (1 << shift), (levels + 63) >> 6)):
             bits, marks[np.uint64(word)] = marks[np.uint64(word)], 0
             while bits:
                 order[np.uint64(count)] = 64 * word + trailing_zeros(bits)
                 count += 1
                 bits &= bits - 1
-        words &= words - 1
+        runs &= runs - 1
     return OrderedBins(order[:count], bins)
 
 

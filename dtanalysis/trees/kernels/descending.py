@@ -4,11 +4,13 @@ from dtanalysis.core.compiling import inlined, lean_kernel
 from dtanalysis.trees.criteria.tally import Positions, Tally
 from dtanalysis.trees.kernels.dividing import can_split, describe, divide, divide_lists
 from dtanalysis.trees.kernels.intrinsics import favour_small_code
+from dtanalysis.trees.kernels.keeping import divide_bins
 from dtanalysis.trees.kernels.layout import NONE, Nodes, Records, Rules, Scratch, Table
 from dtanalysis.trees.kernels.searching import search
 from dtanalysis.trees.model import Floats
 
-SEARCH, DIVIDE, DIVIDE_LISTS, ALL_STEPS = 1, 2, 4, 7
+SEARCH, DIVIDE, FOLLOW, GO_ON = 1, 2, 4, 8
+SPLIT = SEARCH | DIVIDE | FOLLOW
 
 
 @lean_kernel
@@ -33,20 +35,21 @@ def descend(
 ) -> int:
     """Grow from `index` on. Gives NONE when done, or where to go on once `nodes` has more room.
 
-    Given a single step, it does only that, for one node and one share of the features. One kernel
+    Without `GO_ON`, it takes the given steps for one node and one share of the features. One kernel
     serves both uses so that the steps are compiled only once.
     """
     favour_small_code()
-    while index != NONE and (steps != ALL_STEPS or has_room(nodes, scratch)):
+    while index != NONE and (not steps & GO_ON or has_room(nodes, scratch)):
         node = nodes.records[index]
         if can_split(rules, node):
             if steps & SEARCH:
                 search(table, tally, rules, scratch, nodes, index, share, shares)
             if steps & DIVIDE:
                 divide(table, tally, rules, scratch, nodes, index)
-            if steps & DIVIDE_LISTS:
+            if steps & FOLLOW:
                 divide_lists(table, rules, scratch, nodes, index, share, shares)
-        if steps != ALL_STEPS:
+                divide_bins(table, tally, rules, scratch, nodes, index, share, shares)
+        if not steps & GO_ON:
             break
         index = nodes.used[0] - node.child_count if node.child_count else node.next
     return index

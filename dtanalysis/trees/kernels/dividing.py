@@ -4,8 +4,10 @@ import numpy as np
 
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import Positions, Record, Tally
+from dtanalysis.trees.kernels.intrinsics import prefetch
 from dtanalysis.trees.kernels.layout import (
     CATEGORY,
+    LOOK_AHEAD,
     NONE,
     POSITION_MASK,
     SORTED,
@@ -79,7 +81,7 @@ def describe(tally: Tally, rows: Positions, node: Record, summary: Floats, formu
 def _inherit(child: Record, node: Record) -> None:
     child.depth = node.depth + 1
     child.lower_bound, child.upper_bound = node.lower_bound, node.upper_bound
-    child.feature, child.child_count = NONE, 0
+    child.feature, child.child_count, child.has_bins = NONE, 0, False
 
 
 @inlined
@@ -151,19 +153,19 @@ def _move_rows(
         for index in range(len(rows)):
             rows[np.uint64(index - spilled)] = scratch.spill[np.uint64(spilled)] = rows[index]
             spilled += branches[index]
-        _copy(scratch.spill, rows[left_rows:])
+        copy(scratch.spill, rows[left_rows:])
     else:
         _place_among_many(branches, destinations, cursors[: len(children)], node.start)
         for index in range(len(rows)):
             scratch.spill[destinations[index] - node.start] = rows[index]
-        _copy(scratch.spill, rows)
+        copy(scratch.spill, rows)
     for branch in range(len(children)):
         children[branch].start = cursors[branch - 1] if branch else node.start
         children[branch].end = cursors[branch]
 
 
 @inlined
-def _copy(source: Records, target: Records) -> None:
+def copy(source: Records, target: Records) -> None:
     for index in range(len(target)):
         target[index] = source[index]
 
@@ -206,11 +208,13 @@ def _divide_in_two(entries: Integers, table: Table, middle: int, spill: Integers
     # Writing to both sides and advancing one is faster than a branch that cannot be predicted.
     spilled = 0
     for index in range(len(entries)):
+        if index + LOOK_AHEAD < len(entries):
+            prefetch(table.destinations, entries[index + LOOK_AHEAD] & POSITION_MASK)
         destination = table.destinations[entries[index] & POSITION_MASK]
         entry = entries[index] & ~POSITION_MASK | destination
         entries[np.uint64(index - spilled)] = spill[np.uint64(spilled)] = entry
         spilled += destination >= middle
-    _copy(spill, entries[len(entries) - spilled :])
+    copy(spill, entries[len(entries) - spilled :])
 
 
 @inlined
@@ -225,4 +229,4 @@ def _divide_among_many(
         branch = table.branches[position]
         scratch.spill[cursors[branch]] = entry - position + table.destinations[position]
         cursors[branch] += 1
-    _copy(scratch.spill, entries)
+    copy(scratch.spill, entries)

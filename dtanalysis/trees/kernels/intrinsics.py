@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 
@@ -22,6 +23,23 @@ def add_to_cells(typing: Any, cells: Any, first: Any, amounts: Any) -> Any:
         builder.store(builder.fadd(builder.load(address, align=8), addend), address, align=8)
 
     return types.void(cells, types.int64, amounts), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, cells: Any, index: Any) -> Any:
+    """Start bringing `cells[index]` into the cache. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(cells)(context, builder, arguments[0])
+        indices = [arguments[1], *[cgutils.intp_t(0)] * (cells.ndim - 1)]
+        item = cgutils.get_item_pointer(context, builder, cells, array, indices)
+        address = builder.bitcast(item, cgutils.voidptr_t)
+        read, keep, is_data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [address, read, keep, is_data])
+
+    return types.void(cells, types.int64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -26,12 +26,23 @@ SORTED, COUNTED, CATEGORY = range(3)
 RANK_SHIFT = 32
 POSITION_MASK = 2**RANK_SHIFT - 1
 MISSING_RANK = 2**31 - 1
-MOST_COUNTED = 64 * 64
-"""A counted column has no more codes than two levels of 64-bit words can mark."""
+LOOK_AHEAD = 64
+"""What a list's entry points to is asked for so many entries before it is needed."""
 NONE = -1
+LEAST_KEPT_ROWS = 128
+NEVER_KEPT = 32
+"""As a `kept_shift`, more than any node's rows."""
 
-COLUMN = np.dtype([(name, np.int64) for name in ("kind", "list", "missing_code", "direction")])
-"""The missing value has the highest code. `direction` is the monotonic constraint."""
+COLUMN = np.dtype(
+    [
+        *((name, np.int64) for name in ("kind", "list", "missing_code", "direction")),
+        *((name, np.int64) for name in ("kept_shift", "kept_start", "kept_cells")),
+    ]
+)
+"""The missing value has the highest code. `direction` is the monotonic constraint.
+
+`keeping` explains the last three.
+"""
 
 NODE = np.dtype(
     [
@@ -43,6 +54,8 @@ NODE = np.dtype(
         # The node to visit after this one and all below it.
         ("next", np.int32),
         *((name, np.float64) for name in ("weight", "loss", "lower_bound", "upper_bound")),
+        # Whether its kept bins were made from its parent's.
+        ("has_bins", np.bool_),
     ]
 )
 
@@ -66,6 +79,8 @@ class Table(NamedTuple):
     """By position, while a node is divided: which child the row goes to."""
     destinations: Positions
     """By position, while a node is divided: the row's next position."""
+    kept: Floats
+    """The bins of large nodes."""
 
 
 class Rules(NamedTuple):
@@ -97,13 +112,16 @@ class Scratch(NamedTuple):
     chosen: Integers
     """`order`, as it stood for the best split."""
     keys: Floats
-    features: Integers
+    features: Positions
     constant: Integers
     """For each feature, the start and end of the last stretch in which it had one value."""
-    binned: Integers
+    binned: Positions
     """The features that wait to be counted."""
     lanes: Integers
     """Where in `bins` each of those being counted starts."""
+    grid: Floats
+    promises: Floats
+    """For each feature, while a small node is screened."""
     spill: Integers
     choice: Records
 

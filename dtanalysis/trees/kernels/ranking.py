@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtanalysis.core.compiling import inlined, lean_kernel
+from dtanalysis.trees.kernels.intrinsics import prefetch
 from dtanalysis.trees.kernels.layout import MISSING_RANK, RANK_SHIFT, Codes
 from dtanalysis.trees.model import Integers
 
 HASH_BITS = 15
 _SLOT_MASK = 2**HASH_BITS - 1
-_BLOCK = 1024
+_BLOCK = 256
 """So many rows of a slab stay in cache while its columns take their turns."""
 _LARGEST = 2**63 - 1
 _INFINITY = 0x7FF << 52
@@ -44,8 +45,9 @@ def _number_block(
     bits: Integers, codes: Codes, distinct: Integers, count: int, slots: NDArray[np.uint16]
 ) -> int:
     for row in range(len(bits)):
+        prefetch(bits, row + _BLOCK)
         value = bits[row]
-        slot = ((value ^ value >> 32) * 0x5851F42D4C957F2D) >> (64 - HASH_BITS) & _SLOT_MASK
+        slot = (value * 0x5851F42D4C957F2D) >> (64 - HASH_BITS) & _SLOT_MASK
         number = slots[slot]
         while not number or distinct[np.uint64(number - 1)] != value:
             if number:
@@ -74,6 +76,7 @@ def pack(bits: Integers, columns: Integers, lists: Integers, row_mask: int) -> N
         for number in range(len(columns)):
             block, entries = bits[start : start + _BLOCK, columns[number]], lists[number][start:]
             for index in range(len(block)):
+                prefetch(block, index + _BLOCK)
                 entries[index] = _sortable(block[index]) & ~row_mask | start + index
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     BEST_CHOICE,
@@ -9,6 +11,7 @@ from dtanalysis.trees.criteria.tally import (
     SQUARES,
     WEIGHT,
     Parent,
+    Positions,
     Record,
     Tally,
     merit_of_node,
@@ -21,6 +24,7 @@ from dtanalysis.trees.kernels.binning import (
     try_branch_for_each,
     try_every_subset,
 )
+from dtanalysis.trees.kernels.keeping import is_kept, keep, kept_start
 from dtanalysis.trees.kernels.layout import (
     CATEGORY,
     MISSING_RANK,
@@ -33,8 +37,9 @@ from dtanalysis.trees.kernels.layout import (
     Table,
 )
 from dtanalysis.trees.kernels.ordering import sort_by_key
+from dtanalysis.trees.kernels.screening import MOST_SCREENED_ROWS, keep_promising, screen
 from dtanalysis.trees.kernels.sweeping import Contest, OrderedBins, SortedRows, is_settled, sweep
-from dtanalysis.trees.model import Floats, Integers
+from dtanalysis.trees.model import Floats
 
 RESOLUTION = 2.0**-36
 """Gains that differ by less than this share of the node's loss are tied."""
@@ -64,10 +69,10 @@ def search(
         best.unit = max(best.ceiling, abs(best.merit) / 256) * RESOLUTION
         first, last = share, rules.max_features
         while first < min(last, len(scratch.features)):
-            waiting = _search_lists(
+            ready, waiting = _search_lists(
                 table, tally, rules, scratch, node, parent, scratch.features[first:last:shares]
             )
-            _search_counts(table, tally, rules, scratch, node, parent, scratch.binned[:waiting])
+            _search_counts(table, tally, rules, scratch, node, parent, ready, waiting)
             # The features drawn may offer no split, and then others are tried one by one.
             first, last = last, last + (best.feature == NONE and shares == 1)
         if best.grade > 0:
@@ -75,7 +80,7 @@ def search(
 
 
 @inlined
-def _shuffle(features: Integers, state: int) -> None:
+def _shuffle(features: Positions, state: int) -> None:
     for index in range(len(features)):
         for _ in range(2):
             state = (state ^ (state >> 31 & 0x1FFFFFFFF)) * 0x5851F42D4C957F2D + 1
@@ -92,16 +97,22 @@ def _search_lists(
     scratch: Scratch,
     node: Record,
     parent: Parent,
-    features: Integers,
-) -> int:
-    """Search the sorted features. Put the others that may vary in `binned`, and give how many."""
-    best, waiting = scratch.choice[0], 0
+    features: Positions,
+) -> tuple[int, int]:
+    """Search the sorted features, and put in `binned` the others that may vary.
+
+    Gives how many have their bins ready, which come first, and how many there are in all.
+    """
+    best, binned, ready, waiting = scratch.choice[0], scratch.binned, 0, 0
     for feature in features:
         column = table.columns[feature]
         if column.kind != SORTED:
-            scratch.binned[waiting] = feature
-            constant = scratch.constant[feature]
-            waiting += (node.start < constant[0]) | (node.end > constant[1])
+            binned[np.uint64(waiting)] = feature
+            constant, kept = scratch.constant[feature], is_kept(column, node)
+            if kept and node.has_bins:
+                binned[waiting], binned[ready] = binned[ready], feature
+                ready += 1
+            waiting += kept | (node.start < constant[0]) | (node.end > constant[1])
         elif not is_settled(feature, best):
             entries = table.lists[column.list][node.start : node.end]
             present = len(entries)
@@ -109,7 +120,7 @@ def _search_lists(
                 present -= 1
             contest = _contest(node, parent, feature, column, best)
             sweep(SortedRows(entries), present, tally, rules, contest, best)
-    return waiting
+    return ready, waiting
 
 
 @inlined
@@ -120,19 +131,31 @@ def _search_counts(
     scratch: Scratch,
     node: Record,
     parent: Parent,
-    waiting: Integers,
+    ready: int,
+    waiting: int,
 ) -> None:
     best, rows = scratch.choice[0], table.rows[node.start : node.end]
+    screened = tally.is_plain_sum() and 2 < len(rows) <= MOST_SCREENED_ROWS and waiting > 1
+    if screened:
+        screen(table, tally, rules, scratch, node, parent, scratch.binned[:waiting])
     # Two rows are parted by the first feature in which they differ.
-    lanes = tally.most_lanes() if len(rows) > 2 else 1
-    for start in range(0, len(waiting), lanes):
-        if lanes == 1 and is_settled(waiting[start], best):
+    end, lanes = 0, 1 if screened or len(rows) == 2 else tally.most_lanes()
+    while end < waiting:
+        counts = end >= ready
+        start, end = end, min(end + lanes, waiting) if counts else ready
+        features = scratch.binned[start:end]
+        if lanes == 1 and is_settled(features[0], best):
             continue
-        features = waiting[start : start + lanes]
-        fill_bins(table, features, rows, tally, parent, scratch)
+        if counts:
+            fill_bins(table, features, rows, tally, parent, scratch)
         for lane in range(len(features)):
-            feature, bins = features[lane], scratch.bins[scratch.lanes[lane] :]
+            feature = features[lane]
             column = table.columns[feature]
+            if counts:
+                bins = scratch.bins[scratch.lanes[lane] : scratch.lanes[lane + 1]]
+                keep(table, column, node, bins)
+            else:
+                bins = table.kept[kept_start(column, node) :]
             levels = column.missing_code + 1
             groups = filled_bins(table.codes[feature], levels, rows, bins, parent, scratch)
             if len(groups.items) == 1:
@@ -140,7 +163,11 @@ def _search_counts(
             elif not is_settled(feature, best):
                 contest = _contest(node, parent, feature, column, best)
                 _search_bins(column, groups, tally, rules, scratch, contest)
-            clear_bins(groups, parent)
+            if counts:
+                clear_bins(groups, parent)
+        if screened:
+            waiting = end + keep_promising(tally, rules, scratch, scratch.binned[end:waiting])
+            lanes = tally.most_lanes()
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 
 from dtanalysis.core.compiling import inlined, with_inlined_methods
 from dtanalysis.trees.criteria.tally import FIRST_SUM, Parent, Record, Side, Tally, move_bin
-from dtanalysis.trees.kernels.layout import NONE, POSITION_MASK, RANK_SHIFT, Rules
+from dtanalysis.trees.kernels.layout import LOOK_AHEAD, NONE, POSITION_MASK, RANK_SHIFT, Rules
 from dtanalysis.trees.model import Floats, Integers
 
 
@@ -27,6 +27,8 @@ class SortedRows(NamedTuple):
     items: Integers
 
     def move(self, tally: Tally, parent: Parent, left: Side, index: int) -> Side:
+        if index + LOOK_AHEAD < len(self.items):
+            tally.expect(self.items[np.uint64(index + LOOK_AHEAD)] & POSITION_MASK)
         return tally.add_row(parent, left, self.items[np.uint64(index)] & POSITION_MASK)
 
     def can_cut_after(self, index: int) -> bool:
@@ -178,5 +180,5 @@ def information(share: float) -> float:
 @inlined
 def merit_to_beat(tally: Tally, rules: Rules, feature: int, best: Record) -> float:
     """A split with no more merit than this cannot have a higher grade."""
-    bar: float = best.merit + (_grade_to_beat(feature, best) + 0.25) * best.unit
+    bar: float = best.merit + (_grade_to_beat(feature, best) + 0.45) * best.unit
     return -math.inf if rules.ratio and tally.has_logarithms() else bar
