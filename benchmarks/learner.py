@@ -10,6 +10,7 @@ import sys
 import tempfile
 import tracemalloc
 from functools import partial
+from itertools import product
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
@@ -144,16 +145,23 @@ def prediction(million):
 
 
 def scaling(sizes):
-    for rows in sizes:
-        case = Case("", *synthetic(rows))
+    makers = synthetic, partial(make_friedman1, n_features=20, noise=1, random_state=0)
+    for make, rows in product(makers, sizes):
+        case = Case("", *make(rows))
         for depth in (6, None):
-            seconds = best_time(partial(case.ours, depth), 2)
+            seconds = warm_time(partial(case.ours, depth), 3)
             tracemalloc.start()
             case.ours(depth)
             memory = tracemalloc.get_traced_memory()[1] / case.X.nbytes
             tracemalloc.stop()
             each = f"{seconds / (rows * np.log2(rows)) * 1e9:.0f} ns"
-            yield f"{rows:,}", depth or "unlimited", duration(seconds), each, f"{memory:.2f}"
+            yield (
+                *case.columns()[1:],
+                depth or "unlimited",
+                duration(seconds),
+                each,
+                f"{memory:.2f}",
+            )
 
 
 def first_fit():
@@ -182,8 +190,8 @@ def main():
     )
     print_table("Predict", ["Rows", "Depth", *pair], prediction(million))
     print_table(
-        "Growth with size: 20 continuous features, 2 classes",
-        ["Rows", "Depth", "Fit", "Per n log2 n", "Peak extra memory, in float64 tables"],
+        "Growth with size: continuous features",
+        ["Size", "Task", "Depth", "Fit", "Per n log2 n", "Peak extra memory, in float64 tables"],
         scaling([100_000, 1_000_000, *[10_000_000] * ("--large" in sys.argv)]),
     )
     print_table("The first fit in a process, after the imports", ["Run", "Time"], first_fit())
