@@ -61,6 +61,14 @@ def located(place: Place) -> Iterator[None]:
         raise
 
 
+def absent_column(
+    heading: str, headings: Iterable[str], place: Place = NOWHERE, role: str = ""
+) -> InputError:
+    """`role` goes on from "which", as in "the tree predicts"."""
+    message = f'the table has no column "{heading}"' + (f", which {role}" if role else "")
+    return InputError(message, place, remedy=suggestion(heading, headings), code="absent-column")
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     """Quote names for a message, cutting a long list short.
 

@@ -33,6 +33,11 @@ WANTED: dict[FeatureType, str] = {
     "date": "a date",
 }
 """What a message says that a value of each type should be."""
+TRUTH_WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False),
+}
+"""The spellings of a boolean, in lower case."""
 
 _PANDAS_MISSING_TYPES = ("NAType", "NaTType")  # By name, so that pandas need not be imported.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dtanalysis.core.arrays import Floats as Floats
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.numbers import amount, percent
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 Task: TypeAlias = Literal["classification", "regression"]
-Floats: TypeAlias = NDArray[np.float64]
 
 CONFIDENCE = 0.95
 MOST_NUMBERED_CLASSES = 10

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.features import LARGEST_INTEGER, WANTED, FeatureType
+from dtanalysis.core.features import TRUTH_WORDS as TRUTH_WORDS
 from dtanalysis.core.syntax import plain_number, shortened
 from dtanalysis.core.thresholds import number_text
 from dtanalysis.files.date_cells import read_moments
@@ -23,10 +24,6 @@ ColumnType: TypeAlias = FeatureType | Literal["timestamp"]
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", "?", ".", "None", "na", "NaT", "\\N")
 """These mean missing too, except in a category, where they may be labels."""
-TRUTH_WORDS = {
-    **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False),
-}
 _LIKE_OTHER_TIMES = "a time like the others in its column"
 
 

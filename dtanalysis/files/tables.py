@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from dtanalysis.core.errors import InputError, Place, suggestion
+from dtanalysis.core.errors import InputError, Place, absent_column
 from dtanalysis.core.features import FeatureType
 from dtanalysis.files.access import PathLike, existing_file
 from dtanalysis.files.columns import Column, ColumnReader, ColumnType
@@ -64,12 +64,7 @@ class Table:
                     Place(self.file),
                     remedy=f'Write "{heading}".',
                 )
-            raise InputError(
-                f'the table has no column "{heading}"',
-                Place(self.file),
-                remedy=suggestion(heading, self.headings),
-                code="absent-column",
-            )
+            raise absent_column(heading, self.headings, Place(self.file))
 
     def read(self, heading: str, type: ColumnType, labels: Collection[str] = ()) -> Column:
         """One column as a stated type. `labels` are values even if they look missing, like NA."""
