@@ -103,9 +103,7 @@ class _Grower:
             return None
 
         waiting = [self.root]
-        while (
-            waiting and _rows(waiting[0]) > 1.4 * fair_share and self._is_large(_rows(waiting[0]))
-        ):
+        while waiting and (most := _rows(waiting[0])) > 1.4 * fair_share and self._is_large(most):
             waiting = sorted(waiting[1:] + split_root(waiting[0], self.workers), key=_rows)[::-1]
         self.threads.share_out(waiting, carry_on)
         return sorted(parts, key=lambda part: int(part.records["start"][0]))

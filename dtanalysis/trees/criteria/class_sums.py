@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtanalysis.core.compiling import inlined, with_inlined_methods
+from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     ENTROPY,
     FIRST_SUM,
-    LANES,
     SQUARES,
     Entry,
     Family,
@@ -21,6 +20,7 @@ from dtanalysis.trees.criteria.tally import (
     Positions,
     Record,
     Side,
+    as_tally,
     merit_of_node,
     weight_of,
 )
@@ -28,7 +28,7 @@ from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.model import Floats, Integers
 
 
-@with_inlined_methods
+@as_tally
 class ClassSums(NamedTuple):
     """A node's summary is the weight of each class of each output, and then their row counts."""
 
@@ -72,7 +72,8 @@ class ClassSums(NamedTuple):
         node.loss = 0.0
         if width > outputs:
             base = 0.0 if formula == ENTROPY else weight * outputs
-            node.loss = base - merit_of_node(self, self.open(node, summary, formula))
+            parent = self.open(node, summary, formula)
+            node.loss = base - merit_of_node(self, parent)  # type: ignore[arg-type]
 
     def open(self, node: Record, summary: Floats, formula: int) -> Parent:
         width, outputs = gather_classes(self, summary), len(self.output_ends)
@@ -144,12 +145,6 @@ class ClassSums(NamedTuple):
 
     def has_logarithms(self) -> bool:
         return True
-
-    def is_plain_sum(self) -> bool:
-        return False
-
-    def most_lanes(self) -> int:
-        return LANES
 
     def trend(self, parent: Parent, left: Side) -> tuple[float, float]:
         level = self.totals[1] / parent.whole.weight

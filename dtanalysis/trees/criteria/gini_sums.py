@@ -8,14 +8,13 @@ output without weights.
 
 import numpy as np
 
-from dtanalysis.core.compiling import with_inlined_methods
 from dtanalysis.trees.criteria.class_sums import ClassSums, gather_classes
-from dtanalysis.trees.criteria.tally import FIRST_SUM, Entry, Parent, Record, Side
+from dtanalysis.trees.criteria.tally import FIRST_SUM, Entry, Parent, Record, Side, as_tally
 from dtanalysis.trees.kernels.intrinsics import add_to_cells
 from dtanalysis.trees.model import Floats
 
 
-@with_inlined_methods
+@as_tally
 class GiniSums(ClassSums):
     def open(self, node: Record, summary: Floats, formula: int) -> Parent:
         width, squares = gather_classes(self, summary), 0.0

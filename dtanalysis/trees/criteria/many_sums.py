@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtanalysis.core.compiling import inlined, with_inlined_methods
+from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.class_sums import largest_sums, sums_of_squares
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
-    LANES,
     SQUARES,
     Entry,
-    Family,
     Parent,
     Positions,
     Record,
     Side,
+    as_tally,
     weight_of,
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
@@ -26,7 +25,7 @@ MEANS, TOTALS, SQUARED_ERRORS = range(3)
 """A node's summary has these parts, each with an entry for every column of `y`."""
 
 
-@with_inlined_methods
+@as_tally
 class ManySums(NamedTuple):
     """With `regret`, the columns of `y` are the payoffs of actions.
 
@@ -103,23 +102,11 @@ class ManySums(NamedTuple):
             self.left[column] += sign * bins[np.uint64(cell + FIRST_SUM + column)]
         return 0.0, 0.0
 
-    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
-        pass
-
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         if parent.formula == SQUARES:
             return sums_of_squares(self.left, self.totals, parent.width)
         on_left, on_right = largest_sums(self.left, self.totals, 0, parent.width)
         return on_left * left.weight, on_right * (parent.whole.weight - left.weight)
-
-    def has_logarithms(self) -> bool:
-        return False
-
-    def is_plain_sum(self) -> bool:
-        return False
-
-    def most_lanes(self) -> int:
-        return LANES
 
     def trend(self, parent: Parent, left: Side) -> tuple[float, float]:
         """Several numbers have no one direction, so constraints are refused before growth."""

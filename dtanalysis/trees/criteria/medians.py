@@ -7,15 +7,15 @@ is a linked list of its rows.
 
 from typing import NamedTuple
 
-from dtanalysis.core.compiling import inlined, with_inlined_methods
+from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
     Entry,
-    Family,
     Parent,
     Positions,
     Record,
     Side,
+    as_tally,
     weight_of,
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
@@ -32,7 +32,7 @@ _HALF = 0.5 - 1e-14
 """Weights that balance but for rounding count as balanced."""
 
 
-@with_inlined_methods
+@as_tally
 class Medians(NamedTuple):
     y: Floats
     """By output and row."""
@@ -104,9 +104,6 @@ class Medians(NamedTuple):
             link = self.links[link - 1]
         return 0.0, 0.0
 
-    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
-        pass
-
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         right_weight = parent.whole.weight - left.weight
         on_left = on_right = 0.0
@@ -114,12 +111,6 @@ class Medians(NamedTuple):
             on_left -= _descend(self, parent, output, False, left.weight, 0.5)[1]
             on_right -= _descend(self, parent, output, True, right_weight, 0.5)[1]
         return on_left * left.weight, on_right * right_weight
-
-    def has_logarithms(self) -> bool:
-        return False
-
-    def is_plain_sum(self) -> bool:
-        return False
 
     def most_lanes(self) -> int:
         return 1

@@ -9,10 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtanalysis.core.compiling import with_inlined_methods
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
-    LANES,
     WEIGHT,
     Entry,
     Family,
@@ -20,6 +18,7 @@ from dtanalysis.trees.criteria.tally import (
     Positions,
     Record,
     Side,
+    as_tally,
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.model import Floats
@@ -30,7 +29,7 @@ WIDTH = 2
 """With a spare cell, a bin is the size of a vector."""
 
 
-@with_inlined_methods
+@as_tally
 class OneSum(NamedTuple):
     y: Floats
     row_weights: Floats
@@ -115,14 +114,8 @@ class OneSum(NamedTuple):
         """A constant, so that the usual case is compiled without them."""
         return False
 
-    def has_logarithms(self) -> bool:
-        return False
-
     def is_plain_sum(self) -> bool:
         return not self.has_weights()
-
-    def most_lanes(self) -> int:
-        return LANES
 
     def trend(self, parent: Parent, left: Side) -> tuple[float, float]:
         whole = parent.whole

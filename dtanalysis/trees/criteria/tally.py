@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dtanalysis.core.compiling import inlined
+from dtanalysis.core.compiling import Class, inlined, with_inlined_methods
 from dtanalysis.trees.model import Floats
 
 Record: TypeAlias = Any
@@ -102,26 +102,39 @@ class Tally(Protocol):
         Gives the changes in `sum` and `overlap`.
         """
 
-    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
-        """Make the bins of the rest, maybe over the whole's. For `Criterion.can_subtract` only."""
-
     def merits(self, parent: Parent, left: Side) -> tuple[float, float]:
         """Each side's merit times its weight, which spares the usual criteria a division."""
-
-    def has_logarithms(self) -> bool:
-        """Whether gain ratio may be asked for. A constant: other tallies' code drops it."""
-
-    def is_plain_sum(self) -> bool:
-        """Whether merit is the entries' summed amounts, squared, over their count. A constant."""
-
-    def most_lanes(self) -> int:
-        """How many features' bins can be filled in one pass over the rows."""
 
     def trend(self, parent: Parent, left: Side) -> tuple[float, float]:
         """What each side would predict, less the node's `level`."""
 
     def level(self, node: Record, summary: Floats) -> float:
         """What a node predicts, for monotonic constraints."""
+
+    # A tally may leave out the rest. Constants let the compiler drop the code that it never needs.
+
+    def subtract(self, summaries: Family, bins: Family, levels: int) -> None:
+        """Make the bins of the rest, maybe over the whole's. For `Criterion.can_subtract` only."""
+
+    def has_logarithms(self) -> bool:
+        """Whether gain ratio may be asked for."""
+        return False
+
+    def is_plain_sum(self) -> bool:
+        """Whether merit is the entries' summed amounts, squared, over their count."""
+        return False
+
+    def most_lanes(self) -> int:
+        """How many features' bins can be filled in one pass over the rows."""
+        return LANES
+
+
+def as_tally(cls: Class) -> Class:
+    """Let kernels use a named tuple as a `Tally`, whose defaults it cannot inherit."""
+    for name in ("subtract", "has_logarithms", "is_plain_sum", "most_lanes"):
+        if not hasattr(cls, name):
+            setattr(cls, name, getattr(Tally, name))
+    return with_inlined_methods(cls)
 
 
 @inlined

@@ -134,24 +134,25 @@ def _search_counts(
     ready: int,
     waiting: int,
 ) -> None:
+    """Search `binned` in batches: those whose bins are ready, then the others a few at a time."""
     best, rows = scratch.choice[0], table.rows[node.start : node.end]
     screened = tally.is_plain_sum() and 2 < len(rows) <= MOST_SCREENED_ROWS and waiting > 1
     if screened:
         screen(table, tally, rules, scratch, node, parent, scratch.binned[:waiting])
-    # Two rows are parted by the first feature in which they differ.
+    # One feature will probably do: the screen's leader, or the first in which two rows differ.
     end, lanes = 0, 1 if screened or len(rows) == 2 else tally.most_lanes()
     while end < waiting:
-        counts = end >= ready
-        start, end = end, min(end + lanes, waiting) if counts else ready
+        afresh = end >= ready
+        start, end = end, min(end + lanes, waiting) if afresh else ready
         features = scratch.binned[start:end]
         if lanes == 1 and is_settled(features[0], best):
             continue
-        if counts:
+        if afresh:
             fill_bins(table, features, rows, tally, parent, scratch)
         for lane in range(len(features)):
             feature = features[lane]
             column = table.columns[feature]
-            if counts:
+            if afresh:
                 bins = scratch.bins[scratch.lanes[lane] : scratch.lanes[lane + 1]]
                 keep(table, column, node, bins)
             else:
@@ -163,7 +164,7 @@ def _search_counts(
             elif not is_settled(feature, best):
                 contest = _contest(node, parent, feature, column, best)
                 _search_bins(column, groups, tally, rules, scratch, contest)
-            if counts:
+            if afresh:
                 clear_bins(groups, parent)
         if screened:
             waiting = end + keep_promising(tally, rules, scratch, scratch.binned[end:waiting])
