@@ -105,9 +105,7 @@ def diff(
         raise typer.Exit(1)
 
 
-def _record(rules: "RuleSet", assignments: list[str]) -> dict[str, Any]:
-    from dtanalysis.rules.declarations import value_from_text
-
+def _record(rules: "RuleSet", assignments: list[str]) -> dict[str, str]:
     record = {}
     for name, sign, text in (each.partition("=") for each in assignments):
         if not sign:
@@ -116,7 +114,7 @@ def _record(rules: "RuleSet", assignments: list[str]) -> dict[str, Any]:
             raise InputError(f'unknown feature "{name}"', remedy=suggestion(name, rules.features))
         if name in record:
             raise InputError(f'"{name}" is given twice')
-        record[name] = value_from_text(rules.features[name].type, text) if text else None
+        record[name] = text
     return record
 
 

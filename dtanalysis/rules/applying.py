@@ -70,9 +70,7 @@ def apply_to_file(
     The rows pass through a batch at a time. The output is written whole or not at all.
     """
     check_output(output, [data, rules.file])
-    first, share = next(batches := stream_table(data, table_options))
-    if _takes_empty_rows(rules, first):
-        first, share = next(batches := stream_table(data, table_options, keep_empty_rows=True))
+    first, share = next(batches := batches_for([rules], data, table_options))
     check_new_columns(rules, first.headings, keep_invalid, prefix, first.file)
     by_rule, tally = np.zeros(len(rules.names), np.int64), {"rows": 0, "invalid": 0}
     holds_lists = Path(output).suffix.lower() in PARQUET_SUFFIXES
@@ -89,6 +87,16 @@ def apply_to_file(
     write_table(output, frames(), like=first, inputs=[data, rules.file])
     names = rules.names if rules.otherwise else rules.names[:-1]
     return Applied(str(output), **tally, by_rule=dict(zip(names, by_rule.tolist(), strict=False)))
+
+
+def batches_for(
+    rule_sets: Collection[RuleSet], path: PathLike, options: TableOptions
+) -> Iterator[tuple[Table, float]]:
+    """As `stream_table`, keeping rows of empty cells if they are records to any of these."""
+    first = next(batches := stream_table(path, options))
+    if any(_takes_empty_rows(rules, first[0]) for rules in rule_sets):
+        return stream_table(path, options, keep_empty_rows=True)
+    return chain([first], batches)
 
 
 def check_new_columns(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dtanalysis.core.arrays import Floats, Indices
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Within
 from dtanalysis.files.tables import Table
@@ -13,7 +14,7 @@ from dtanalysis.rules.faults import Fault, failed_formula, not_allowed, wrong_ty
 from dtanalysis.rules.matching import holding
 from dtanalysis.rules.model import RuleSet
 from dtanalysis.rules.records import derived_values
-from dtanalysis.rules.sieve import Columns, Floats, Indices
+from dtanalysis.rules.sieve import Columns
 
 _HASH_SLOTS = 4096
 FAULT_SCHEMA = pl.Schema(
@@ -76,9 +77,14 @@ class Inputs:
                 return
         labels = self.rules.scales[name].labels
         column = self.table.read(feature.heading, feature.type, labels)
-        self.series[name] = column.values.alias("")
-        if column.invalid.any():
-            self.mistyped[name] = column.invalid
+        values, invalid = column.values.alias(""), column.invalid
+        if name in self.rules.indicators and invalid.any():
+            truths = self.table.read(feature.heading, "boolean")
+            values = values.fill_null(truths.values.alias("").cast(pl.Float64))
+            invalid &= truths.invalid
+        self.series[name] = values
+        if invalid.any():
+            self.mistyped[name] = invalid
         if feature.type == "category":
             self.coders[name] = _Coder(labels)
 

@@ -14,7 +14,7 @@ from dtanalysis.rules.faults import Fault, spelt
 from dtanalysis.rules.model import RuleSet
 from dtanalysis.rules.pages import VALID, Page, pages_of
 from dtanalysis.rules.policies import NO_MATCH, Result, camps, clash, matching_order, result_of
-from dtanalysis.rules.records import InvalidRecordError, as_point, check_keys, points_of
+from dtanalysis.rules.records import InvalidRecordError, check_keys, left_out, point_in, points_of
 from dtanalysis.rules.terms import terms_of
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Decision:
     @property
     def left_out(self) -> tuple[str, ...]:
         """The optional features that the record did not give, and that counted as missing."""
-        return tuple(each.name for each in self.rule_set.inputs if each.name not in self.record)
+        return left_out(self.rule_set, self.record)
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
@@ -204,20 +204,21 @@ class Decider:
             if type(value) in types and (mask := masks[bisect_right(cuts, value)]):
                 live &= mask
             else:
-                live, is_ordinary = live & self._admitting_any(name, value), False
+                live, is_ordinary = live & self._admitting_any(name, record), False
         for name, by_label in self.labelled:
             if type(value := value_of(name)) is str and (mask := by_label.get(value, 0)):
                 live &= mask
             else:
-                live, is_ordinary = live & self._admitting_any(name, value), False
+                live, is_ordinary = live & self._admitting_any(name, record), False
         if not (is_ordinary or self.scales.keys() <= record.keys()):
             check_keys(self.rules, record)
         return live
 
-    def _admitting_any(self, name: str, value: Any) -> int:
-        if value is not None:
-            value = as_point(self.rules, self.rules.features[name], value)
-        return 0 if isinstance(value, Fault) else self._admitting(self.pages[0], name, value)
+    def _admitting_any(self, name: str, record: Mapping[str, Any]) -> int:
+        if record.get(name, name) is None:
+            return self.pages[0].steps[name].missing
+        point = point_in(self.rules, self.rules.features[name], record)
+        return 0 if isinstance(point, Fault) else self._admitting(self.pages[0], name, point)
 
     def _admitting(self, page: Page, name: str, point: Point) -> int:
         cuts, masks, missing = page.steps[name]

@@ -70,6 +70,8 @@ class Difference:
     unproved: str | None = None
     rows: int | None = None
     rows_changed: int | None = None
+    rows_invalid: int | None = None
+    """Those that both refuse, and that are therefore not changed."""
 
     @property
     def equivalent(self) -> bool:
@@ -113,10 +115,10 @@ def diff(
     from dtanalysis.rules.impact import count_changes
 
     regions = [change.region for change in changes]
-    rows, changed, counts = count_changes(old, new, features, regions, data, table_options)
+    rows, changed, invalid, counts = count_changes(old, new, features, regions, data, table_options)
     changes = [replace(change, rows=count) for change, count in zip(changes, counts, strict=True)]
     changes.sort(key=lambda change: -(change.rows or 0))
-    return Difference(tuple(changes), unproved, rows, changed)
+    return Difference(tuple(changes), unproved, rows, changed, invalid)
 
 
 def _changes(comparison: Comparison) -> Iterator[Change]:

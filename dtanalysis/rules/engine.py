@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from dtanalysis.core.arrays import Indices, Mask
 from dtanalysis.core.features import FeatureType
 from dtanalysis.files.tables import Table
 from dtanalysis.rules.columns import FAULT_SCHEMA, Inputs
-from dtanalysis.rules.matching import Mask, Matcher
+from dtanalysis.rules.matching import Matcher
 from dtanalysis.rules.model import RULE_COLUMN, RuleSet
 from dtanalysis.rules.policies import NO_MATCH, camps, clash, matching_order
-from dtanalysis.rules.sieve import Columns, Indices
+from dtanalysis.rules.sieve import Columns
 
 CELLS_WORTH_COMPILING = 10_000_000
 """numpy gets through this many values in about the time that numba takes to load."""

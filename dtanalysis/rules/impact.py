@@ -2,20 +2,30 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from dtanalysis.core.arrays import Mask
 from dtanalysis.core.conditions import Condition
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Region, any_of
 from dtanalysis.files.table_options import TableOptions
-from dtanalysis.files.tables import as_table, stream_table
+from dtanalysis.files.tables import as_table
+from dtanalysis.rules.applying import batches_for
 from dtanalysis.rules.engine import Run, evaluate
-from dtanalysis.rules.matching import Mask
 from dtanalysis.rules.model import Rule, RuleSet
 from dtanalysis.rules.policies import comparable
+
+
+class Impact(NamedTuple):
+    """`invalid` rows are refused by both. `by_region` shares out the `changed` ones."""
+
+    rows: int
+    changed: int
+    invalid: int
+    by_region: list[int | None]
 
 
 def count_changes(
@@ -25,19 +35,21 @@ def count_changes(
     regions: Sequence[Region | None],
     data: Any,
     options: TableOptions,
-) -> tuple[int, int, list[int | None]]:
-    """The rows, those whose result changes, and how many of those lie in each region."""
+) -> Impact:
     rules = tuple(
         Rule(str(number), (Condition("", any_of(()) if region is None else region),), (True,))
         for number, region in enumerate(regions)
     )
     sorter = RuleSet(features, {"changed": Feature("changed", "boolean")}, rules, "first", (False,))
     is_file = isinstance(data, str | os.PathLike)
-    rows = changed = 0
+    batches = batches_for([old, new], data, options) if is_file else [(as_table(data, options), 1)]
+    rows = changed = invalid = 0
     counts = np.zeros(len(sorter.names), np.int64)
-    for table, _ in stream_table(data, options) if is_file else [(as_table(data, options), 1.0)]:
-        differs = _differs(evaluate(old, table), evaluate(new, table))
+    for table, _ in batches:
+        before, after = evaluate(old, table), evaluate(new, table)
+        differs = _differs(before, after)
         rows, changed = rows + table.row_count, changed + int(differs.sum())
+        invalid += int((before.invalid & after.invalid).sum())
         if differs.any():
             run = evaluate(sorter, table)
             counts += np.bincount(run.rules[differs[run.rows]], minlength=len(counts))
@@ -45,7 +57,7 @@ def count_changes(
     # A change with no region is about rows outside every region: if it is alone, it has the rest.
     for number in (rest := [number for number, region in enumerate(regions) if region is None]):
         found[number] = changed - int(counts[:-1].sum()) if len(rest) == 1 else None
-    return rows, changed, found
+    return Impact(rows, changed, invalid, found)
 
 
 def _differs(old: Run, new: Run) -> Mask:

@@ -10,8 +10,9 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Indices
 from dtanalysis.core.compiling import kernel, lean_kernel
-from dtanalysis.rules.sieve import SLOTS, WORDS, Bits, Floats, Indices, Lookup
+from dtanalysis.rules.sieve import SLOTS, WORDS, Bits, Lookup
 
 _BLOCK = 2048  # Rows whose bits stay in the processor's cache from one feature to the next.
 

@@ -3,28 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Indices, Mask
 from dtanalysis.core.regions import AllOf, Box, Region, Within
 from dtanalysis.rules.bits import members
 from dtanalysis.rules.cells import Scale
 from dtanalysis.rules.pages import VALID, Page, pages_of
-from dtanalysis.rules.sieve import (
-    PAGE_SIZE,
-    Bits,
-    Columns,
-    Indices,
-    Sieve,
-    end_owners,
-    rows_with,
-    set_bits,
-)
+from dtanalysis.rules.sieve import PAGE_SIZE, Bits, Columns, Sieve, end_owners, rows_with, set_bits
 from dtanalysis.rules.terms import Term, terms_of
-
-Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Matcher:

@@ -95,7 +95,7 @@ class RuleSet:
         _check_outputs(self)
 
     def decide(self, record: Mapping[str, Any]) -> "Decision":
-        """The result for one record, keyed by feature name. An invalid one is an `InputError`."""
+        """The result for one record, keyed by name or heading. An invalid one raises."""
         return self.decider.decide(record)
 
     def apply(self, data: Any, *, keep_invalid: bool = False, prefix: str = "") -> Any:
@@ -133,6 +133,14 @@ class RuleSet:
     def derived(self) -> tuple[Feature, ...]:
         """The features with a formula, each after those that it reads."""
         return in_computing_order(self.features)
+
+    @cached_property
+    def aliases(self) -> Mapping[str, str]:
+        """For each input, the other key that a record may give it under: its heading, if free."""
+        return {
+            each.name: each.name if each.heading in self.features else each.heading
+            for each in self.inputs
+        }
 
     def inputs_behind(self, names: Iterable[str]) -> tuple[Feature, ...]:
         """The inputs that these features are, or are computed from."""

@@ -1,21 +1,25 @@
 """One record's values checked against the features, and its derived features computed."""
 
 import math
-import numbers
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from dtanalysis.core.errors import InputError, did_you_mean, listed
 from dtanalysis.core.expressions import Values
-from dtanalysis.core.features import Feature, day_number, plain_value
+from dtanalysis.core.features import Feature, plain_value, point_of
 from dtanalysis.core.regions import Point
+from dtanalysis.rules import values
 from dtanalysis.rules.faults import Fault, failed_formula, not_allowed, wrong_type
 from dtanalysis.rules.model import RuleSet
+
+_READERS: Mapping[str, Callable[[Any], Any]] = {
+    "number": values.as_number,
+    "integer": values.as_integer,
+    "boolean": values.as_boolean,
+    "date": values.as_date,
+}
 
 
 class InvalidRecordError(InputError):
@@ -32,7 +36,7 @@ def points_of(rules: RuleSet, record: Mapping[str, Any]) -> dict[str, Point]:
     faults: list[Fault] = []
     for feature in (*rules.inputs, *rules.derived):
         if feature.formula is None:
-            point = as_point(rules, feature, record.get(feature.name))
+            point = point_in(rules, feature, record)
         elif faults:
             break
         else:
@@ -55,8 +59,10 @@ def check_keys(rules: RuleSet, record: Mapping[str, Any]) -> None:
             raise InvalidRecordError(
                 f'"{feature.name}" has a formula, so a record cannot give it', "Leave it out."
             )
-    absent = [each.name for each in rules.inputs if each.name not in record]
-    if absent and (unknown := [str(key) for key in record if key not in rules.features]):
+    if not (absent := left_out(rules, record)):
+        return
+    known = {*rules.aliases, *rules.aliases.values()}
+    if unknown := [str(key) for key in record if key not in known]:
         remedies = (did_you_mean(key, absent) for key in unknown)
         raise InvalidRecordError(
             f"the record lacks {listed(absent)}, and has the unknown {listed(unknown)}",
@@ -65,73 +71,44 @@ def check_keys(rules: RuleSet, record: Mapping[str, Any]) -> None:
         )
 
 
-def as_point(rules: RuleSet, feature: Feature, value: Any) -> Point | Fault:
-    """A Python, numpy or pandas value as a value set holds it, if it is of the feature's type."""
-    if (value := plain_value(value)) is None:
-        return None
-    if isinstance(value, str) and not value:
-        return None
-    is_number = isinstance(value, float | int | Decimal | numbers.Real)
+def left_out(rules: RuleSet, record: Mapping[str, Any]) -> tuple[str, ...]:
+    aliases = rules.aliases.items()
+    return tuple(name for name, alias in aliases if name not in record and alias not in record)
+
+
+def reader_of(rules: RuleSet, feature: Feature) -> Callable[[Any], Any]:
+    """What reads the values of an input that is not a category."""
+    return values.as_indicator if feature.name in rules.indicators else _READERS[feature.type]
+
+
+def point_in(rules: RuleSet, feature: Feature, record: Mapping[str, Any]) -> Point | Fault:
+    """The record's value as a value set holds it, if it is of the feature's type."""
+    name = feature.name
+    key = name if name in record else rules.aliases[name]
+    labels = rules.scales[name].codes if feature.type == "category" else None
     try:
-        number = float(value) if is_number else 0.0
-    except (OverflowError, ValueError):
-        return Fault("wrong-type", f'"{feature.name}" is a number that float64 cannot hold')
-    if math.isnan(number):
-        return None
-    is_truth = isinstance(value, bool)
-    match feature.type:
-        case "number" if is_number and math.isfinite(number):
-            if not is_truth or feature.name in rules.indicators:
-                return number
-        case "integer" if is_number and number.is_integer() and not is_truth:
-            return number
-        case "boolean" if is_number and number in (0, 1):
-            return number
-        case "category" if is_number or isinstance(value, str):
-            return _label(value, rules.scales[feature.name].codes)
-        case "date" if isinstance(value, date):
-            return day_number(value)
-        case "date" if isinstance(value, str):
-            with suppress(ValueError):
-                return day_number(datetime.fromisoformat(value))
-    return wrong_type(feature, value, feature.name)
-
-
-def _label(value: Any, known: Collection[str]) -> str:
-    """A code or a truth value in the rules' own spelling, as a table's column would be read."""
-    # Exported Python carries a copy of this source, so it may use nothing but built-in names.
-    if isinstance(value, bool):
-        text = str(value).lower()
-        words = (text, text[0], *(("yes", "y", "1", "1.0") if value else ("no", "n", "0", "0.0")))
-        spellings = [each for each in known if each.lower() in words][::-1]
-    elif isinstance(value, str):
-        text = str.__str__(value)
-        spellings = [text[:-2]] if text.endswith(".0") and text[:-2].isdecimal() else []
-    elif (text := str(value).removesuffix(".0")) in known:
-        return text
-    else:  # The number 501 is the label 00501, unless another label is that number too.
-        spellings = []
-        for each in known:
-            try:
-                if not each.strip("0123456789+-.eE") and float(each) == value:
-                    spellings.append(each)
-            except ValueError:
-                continue
-        spellings = spellings if len(spellings) == 1 and abs(value) < 2**53 else []
-    return next((each for each in (text, *spellings) if each in known), text)
+        if (value := values.value_in(record, key, labels)) is None:
+            return None
+        if labels is not None:
+            return values.as_label(value, labels)
+        return point_of(reader_of(rules, feature)(value))
+    except OverflowError:
+        return Fault("wrong-type", f'"{name}" is a number that float64 cannot hold')
+    except (TypeError, ValueError, ArithmeticError):
+        return wrong_type(feature, plain_value(record[key]), name)
 
 
 def derived_values(feature: Feature, columns: Mapping[str, Values]) -> Values:
     """A formula over values or columns: NaN where an input is missing, infinite where it fails."""
     assert feature.formula is not None
-    values = feature.formula.evaluate(columns, finite_steps=True)
-    fits = np.isfinite(values)
+    found = feature.formula.evaluate(columns, finite_steps=True)
+    fits = np.isfinite(found)
     if feature.grid == "whole":
-        fits &= np.floor(values) == values
+        fits &= np.floor(found) == found
     missing: Any = False
     for name in feature.formula.names:
         missing = missing | np.isnan(columns[name])
-    return np.where(missing, np.nan, np.where(fits, values, np.inf))
+    return np.where(missing, np.nan, np.where(fits, found, np.inf))
 
 
 def _derived_point(feature: Feature, points: Mapping[str, Any]) -> Point | Fault:

@@ -7,15 +7,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Indices
 from dtanalysis.rules.pages import Page
 
 WORDS = 4
 PAGE_SIZE = 64 * WORDS - 1
 SLOTS = 1024
 
-Floats: TypeAlias = NDArray[np.float64]
 Bits: TypeAlias = NDArray[np.uint64]
-Indices: TypeAlias = NDArray[np.intp]
 Columns: TypeAlias = Mapping[str, Floats]
 """Each feature's values or label codes: NaN where missing, infinite where of the wrong type."""
 

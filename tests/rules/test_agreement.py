@@ -13,7 +13,7 @@ from tests.oracles.rule_sets import boundary_rows, build, frame_of, random_rule_
 
 def as_row(rules, record):
     try:
-        decision = rules.decide(record)
+        decision = rules.decide(record | {"id": 1})  # Not all text, so NA is a label.
     except InputError:
         return None
     result, names = decision.result, list(rules.outputs)

@@ -1,3 +1,4 @@
+import csv
 import math
 from datetime import date, datetime
 from decimal import Decimal
@@ -18,6 +19,13 @@ rules:
 - {{when: x is missing, then: absent}}
 otherwise: other
 """)
+
+
+def result_or_none(rules, record):
+    try:
+        return rules.decide(record).result
+    except InputError:
+        return None
 
 
 def test_a_decision_says_which_rule_fired_and_why(loans, renter):
@@ -59,7 +67,7 @@ def test_a_misspelt_field_is_not_taken_for_a_missing_one(loans, renter, formula)
         ({"debt": None}, '"debt" is missing'),
         ({"debt": math.nan}, '"debt" is missing'),
         ({"debt": math.inf}, "not a finite number"),
-        ({"debt": "15000"}, "not a finite number"),
+        ({"debt": "15_000"}, "not a finite number"),
         ({"debt": True}, "not a finite number"),
         ({"debt": [1]}, "not a finite number"),
         ({"debt": 10**400}, "cannot hold"),
@@ -109,6 +117,36 @@ def test_a_label_is_read_as_it_is_in_a_table(label):
     results = [rules.decide({"x": each}).result for each in values]
     assert results == [rules.apply({"x": [each]})["result"][0] for each in values]
     assert results.count("match") >= 1
+
+
+@pytest.mark.parametrize(
+    ("declaration", "condition"),
+    [
+        ("type: number", "x > 2"),
+        ("type: number", "x > 0.5"),
+        ("type: integer", "x > 2"),
+        ("type: boolean", "x"),
+        ("type: category", 'x in ["5", "Yes", "N/A"]'),
+        ("type: date", 'x > "2024-01-03"'),
+    ],
+)
+def test_a_line_of_a_csv_file_is_decided_as_apply_decides_it(declaration, condition, tmp_path):
+    rules = sorter(f"{declaration}, column: The x", condition)
+    cells = ["5", " 5 ", "5.0", "2.5", "1e1", "300%", "1", "0", "1_0", "0x10", "inf", "1e400", "5x"]
+    cells += ["Yes", " Yes", "FALSE", "on", "", " ", "NA", "N/A", "nan", "-", "null"]
+    cells += ["2024-01-04", " 2024-01-03 23:59", "2024-01-04T00:10+05:00", "2024-W05-4"]
+    (path := tmp_path / "rows.csv").write_text("id,The x\n" + "".join(f"a,{x}\n" for x in cells))
+    applied = rules.apply(path, keep_invalid=True)["result"].to_list()
+    with path.open() as file:
+        assert [result_or_none(rules, record) for record in csv.DictReader(file)] == applied
+    assert {"match", "absent", "other"} <= set(applied)
+
+
+def test_text_among_typed_values_is_decided_as_in_a_frame():
+    for rules in (sorter("type: category", 'x == "5"'), sorter("type: number", "x > 2")):
+        records = [{"id": 1, "x": each} for each in ("5", " 5", "NA", "-", "")]
+        applied = rules.apply(records, keep_invalid=True)["result"].to_list()
+        assert [result_or_none(rules, record) for record in records] == applied
 
 
 def test_a_collecting_table_gives_a_list_for_any_number_of_matches():

@@ -92,3 +92,14 @@ def test_two_features_with_one_formula_both_count():
     assert (change.old.result, change.new.result) == ("b", "a")
     assert diff(both, cut(twins, "1 < a < 5")).equivalent
     assert diff(cut(twins, "[a > 5, b < 1]"), cut(twins, "false")).equivalent
+
+
+@pytest.mark.parametrize(("optional", "counts"), [("true", (4, 2, 1)), ("false", (3, 1, 1))])
+def test_the_rows_counted_are_those_that_apply_decides(optional, counts, tmp_path):
+    feature = f"{{type: number, optional: {optional}}}"
+    text = f"features: {{a: {feature}, b: {feature}}}\nrules: [{{when: a > 1, then: x}}]\n"
+    old, new = read(f"{text}otherwise: y"), read(f"{text}otherwise: z")
+    (path := tmp_path / "rows.csv").write_text("a,b\n2,2\n,\n0,0\nten,1\n")
+    difference = diff(old, new, path)
+    assert (difference.rows, difference.rows_changed, difference.rows_invalid) == counts
+    assert difference.rows == len(old.apply(path, keep_invalid=True))

@@ -21,9 +21,9 @@ from dtanalysis.convert.boosters.model import (
 from dtanalysis.convert.extraction.columns import Column, numbered
 from dtanalysis.convert.extraction.folding import Cut, ImportedTree
 from dtanalysis.convert.extraction.outcomes import LeafValues
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.regions import Intervals, step_down
-from dtanalysis.trees.model import Floats
 
 # The bits of a node's decision_type.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from dtanalysis.convert.extraction.columns import Column
 from dtanalysis.convert.extraction.folding import Cut, ImportedTree
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, Place
-from dtanalysis.trees.model import Floats
 
 Categories: TypeAlias = Mapping[int, Sequence[Any]]
 """By a column's position, its categories in the order of their codes."""

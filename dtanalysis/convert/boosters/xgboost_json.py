@@ -21,11 +21,11 @@ from dtanalysis.convert.boosters.model import (
 from dtanalysis.convert.extraction.columns import Column, missing_when, numbered
 from dtanalysis.convert.extraction.folding import Cut, ImportedTree
 from dtanalysis.convert.extraction.outcomes import LeafValues
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.findings import Finding
 from dtanalysis.core.regions import Intervals
 from dtanalysis.core.thresholds import compared, equal_span
-from dtanalysis.trees.model import Floats
 
 MAX_FEATURES = 1_000_000
 

@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import Feature, FeatureType, feature_names
 from dtanalysis.core.metrics import mean_interval, share_interval
 from dtanalysis.core.numbers import significant
 from dtanalysis.rules.model import Results
-from dtanalysis.trees.model import ClassLabel, Floats, Integers
+from dtanalysis.trees.model import ClassLabel
 
 Evidence = dict[str, Any]
 _CLASS_TYPES: Mapping[type, FeatureType] = {bool: "boolean", int: "integer", float: "number"}

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Box, ValueSet
 from dtanalysis.rules.model import Rule, RuleSet
 from dtanalysis.rules.simplify import conditions_for, merge_boxes
-from dtanalysis.trees.model import Integers
 
 if TYPE_CHECKING:
     from dtanalysis.files.tables import Table

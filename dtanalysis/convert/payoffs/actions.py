@@ -11,6 +11,7 @@ from dtanalysis.convert.extraction.outcomes import Evidence, Outcome
 from dtanalysis.convert.extraction.partition import Partition, Segment
 from dtanalysis.convert.payoffs.confidence import confidence
 from dtanalysis.convert.payoffs.segments import split_stakes
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import listed
 from dtanalysis.core.features import Feature
 from dtanalysis.core.findings import Finding
@@ -18,7 +19,7 @@ from dtanalysis.core.metrics import mean_estimate
 from dtanalysis.core.numbers import significant
 from dtanalysis.files.tables import Table
 from dtanalysis.rules.model import RuleSet
-from dtanalysis.trees.model import Floats, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.stakes import Stakes
 
 UNSURE_BELOW = 0.8

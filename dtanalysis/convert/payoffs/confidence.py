@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dtanalysis.trees.model import Floats
+from dtanalysis.core.arrays import Floats
 from dtanalysis.trees.stakes import Stakes
 
 PRIOR_ROWS = 0.5

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.files.tables import Table
-from dtanalysis.trees.model import Integers
 from dtanalysis.trees.stakes import Stakes, read_stakes
 
 

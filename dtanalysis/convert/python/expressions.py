@@ -26,7 +26,9 @@ def literal(value: object) -> str:
     if isinstance(value, date):
         return f"date({value.year}, {value.month}, {value.day})"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {literal(each)}" for key, each in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{literal(key)}: {literal(each)}" for key, each in value.items()) + "}"
+        )
     # A subclass of str, such as numpy's, has a repr of its own.
     return repr(str.__str__(value) if isinstance(value, str) else value)
 
@@ -63,11 +65,13 @@ class Expressions:
             feature, name = self.features[term.name], self.variables[term.name]
             if feature.type == "boolean":
                 return f"float({name})"
-            return f"_days({name})" if feature.type == "date" else name
+            return f"day_number({name})" if feature.type == "date" else name
         if not isinstance(term, Call):
             return f"({term!r})" if term < 0 else repr(term)
         arguments = [
-            f"_finite({self.formula(each)})" if may_hide_overflow(term, at) else self.formula(each)
+            f"as_number({self.formula(each)})"
+            if may_hide_overflow(term, at)
+            else self.formula(each)
             for at, each in enumerate(term.arguments)
         ]
         if term.function in _TEMPLATES:

@@ -14,9 +14,10 @@ from dtanalysis.convert.translation import (
 )
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.features import Feature
+from dtanalysis.rules import values
 from dtanalysis.rules.model import OTHERWISE, Results, RuleSet
 from dtanalysis.rules.policies import NO_MATCH, shown
-from dtanalysis.rules.records import _label
+from dtanalysis.rules.records import reader_of
 
 _OPENING = '''"""A rule set as plain Python. Edit the rules and export them again, not this file."""
 
@@ -24,12 +25,15 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
 
 TITLE = {title}
 INPUTS = {inputs}
+"""Each input's name, and the heading that a record may use instead."""
 
 
 def decide(record: Mapping[str, Any]) -> Any:
@@ -39,15 +43,17 @@ def decide(record: Mapping[str, Any]) -> Any:
 
 def decide_with_rule(record: Mapping[str, Any]) -> tuple[Any, Any]:
     """The result, and the name of the rule that gave it or a list of such names."""
-    _check_names(record, INPUTS)'''
+    record = by_name(record, INPUTS)'''
 
-_HELPERS = {
-    name: helper
-    for name, helper in vars(runtime).items()
-    if getattr(helper, "__module__", None) == runtime.__name__
-} | {"_label": _label}
+_FUNCTIONS = {
+    name: each
+    for module in (runtime, values)
+    for name, each in vars(module).items()
+    if getattr(each, "__module__", None) == module.__name__
+}
+_CONSTANTS = {name: each for name, each in vars(values).items() if name.isupper()}
 _TAKEN_NAMES = frozenset(
-    {*_HELPERS, "record", "fired", "total", "math", "date", "INPUTS", "__debug__"}
+    {*_FUNCTIONS, "record", "fired", "total", "math", "date", "INPUTS", "__debug__"}
     | {"abs", "any", "float", "int", "len", "max", "min"}
 )
 
@@ -58,9 +64,7 @@ def to_python(rules: RuleSet) -> str:
     features = (*rules.inputs, *rules.derived)
     body = [line for feature in features for line in _reading(feature, rules, expressions)]
     body += ["", *_deciding(rules, expressions)]
-    opening = _OPENING.format(
-        title=literal(rules.title), inputs=repr(tuple(str(each.name) for each in rules.inputs))
-    )
+    opening = _OPENING.format(title=literal(rules.title), inputs=literal(dict(rules.aliases)))
     source = "\n".join([opening, *(f"    {line}".rstrip() for line in body)]) + "\n"
     source = "\n\n".join([source, *_helpers_of(source)])
     try:
@@ -74,15 +78,14 @@ def to_python(rules: RuleSet) -> str:
 def _reading(feature: Feature, rules: RuleSet, expressions: Expressions) -> Iterator[str]:
     variable, name = expressions.variables[feature.name], literal(feature.name)
     if feature.formula is None:
-        reader = "_indicator" if feature.name in rules.indicators else f"_{feature.type}"
-        yield f"{variable} = _given(record, {name}, {reader}, optional={feature.optional})"
         if feature.type == "category":
-            known = ", ".join(map(literal, rules.scales[feature.name].labels))
-            if_missing = f"None if {variable} is None else " if feature.optional else ""
-            yield f"{variable} = {if_missing}_label({variable}, [{known}])"
+            reader = f"[{', '.join(map(literal, rules.scales[feature.name].labels))}]"
+        else:
+            reader = reader_of(rules, feature).__name__
+        yield f"{variable} = given(record, {name}, {reader}, optional={feature.optional})"
     else:
-        reader = "_day" if feature.type == "date" else f"_{feature.type}"
-        value = f"_derived({name}, lambda: {expressions.formula(feature.formula.term)}, {reader})"
+        reader = "as_day" if feature.type == "date" else f"as_{feature.type}"
+        value = f"derived({name}, lambda: {expressions.formula(feature.formula.term)}, {reader})"
         gaps = [each for each in feature.formula.names if rules.features[each].optional]
         is_missing = junction(False, [f"{expressions.variables[each]} is None" for each in gaps])
         if gaps and not feature.optional:
@@ -153,8 +156,9 @@ def _result(rules: RuleSet, results: Results) -> str:
 
 
 def _helpers_of(source: str) -> list[str]:
-    """The source of each helper that is used, directly or by another."""
-    sources = {name: inspect.getsource(helper) for name, helper in _HELPERS.items()}
+    """The source of each function and constant that is used, directly or by another."""
+    sources = {name: f"{name} = {literal(each)}\n" for name, each in _CONSTANTS.items()}
+    sources |= {name: inspect.getsource(each) for name, each in _FUNCTIONS.items()}
     used: set[str] = set()
     texts = [source]
     for text in texts:

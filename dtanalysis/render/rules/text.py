@@ -86,6 +86,8 @@ def difference_summary(difference: "Difference") -> str:
         share = percent(difference.rows_changed / difference.rows)
         rows = counted(difference.rows, "row")
         summary += f" The result changes for {difference.rows_changed:,} of {rows} ({share})."
+    if difference.rows_invalid:
+        summary += f" Both refuse {counted(difference.rows_invalid, 'row')} as invalid."
     return summary
 
 

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Box, Intervals, ValueSet, step_up
 from dtanalysis.rules.proofs.bounds import LARGEST, Bounds, bounds_of
 from dtanalysis.rules.proofs.simplest import simplest_between, simplest_point
 from dtanalysis.rules.records import derived_values
-from dtanalysis.rules.sieve import Floats
 
 Sets: TypeAlias = Mapping[str, Intervals]
 Points: TypeAlias = dict[str, float]

@@ -38,6 +38,7 @@ def assert_agrees(rules, records):
 def test_random_rule_sets():
     for seed in range(80):
         rules, rows, _, expected = random_case(seed)
+        rows = [row | {"id": 1} for row in rows]  # Not all text, so NA is a label.
         for found, wanted in zip(assert_agrees(rules, rows), expected, strict=True):
             if len(rules.outputs) == 1:
                 assert found == (wanted and wanted["result"])
@@ -61,7 +62,7 @@ def test_it_imports_only_the_standard_library():
 
 
 def test_features_may_have_the_names_that_the_code_uses():
-    names = ["record", "record_", "math", "min", "fired", "_given", "decide", "date"]
+    names = ["record", "record_", "math", "min", "fired", "given", "re", "decide", "date"]
     features = {name: {"type": "number"} for name in names}
     features["least"] = {"type": "number", "formula": "min(sqrt(math), min)"}
     listed = [{"when": f"{name} > 3", "then": name} for name in features]
@@ -83,7 +84,8 @@ def test_features_may_have_the_names_that_the_code_uses():
 )
 def test_values_of_every_type_are_read_as_decide_reads_them(kind, condition):
     listed = [{"when": condition, "then": 1}, {"when": "x is missing", "then": 2}]
-    spec = {"features": {"x": {"type": kind, "optional": True}}, "rules": listed, "otherwise": 0}
+    feature = {"type": kind, "optional": True, "column": "The x"}
+    spec = {"features": {"x": feature}, "rules": listed, "otherwise": 0}
     numbers = [3, 1, 2.5, True, np.True_, np.float32(3), np.int64(0), Decimal(3), 1j]
     days = [
         date(2024, 1, 4),
@@ -92,5 +94,6 @@ def test_values_of_every_type_are_read_as_decide_reads_them(kind, condition):
         "2024-01-04",
     ]
     blanks = [None, "", np.nan, pd.NA, pd.NaT, np.datetime64("NaT")]
-    records = [{"x": each} for each in [*numbers, *days, *blanks, "3", "3.0", "no", [3]]]
+    values = [*numbers, *days, *blanks, "3", " 3", "3.0", "1_0", "no", "NA", "-", [3], np.ones(2)]
+    records = [{"x": each} for each in values] + [{"The x": each, "id": 1} for each in values]
     assert_agrees(build(spec), [*records, {}, {"y": 3}, {"x": None, "y": 3}])
