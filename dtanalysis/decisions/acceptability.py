@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Indices
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.decisions import rollback
-from dtanalysis.decisions.display import Displayed
-from dtanalysis.decisions.lattice import Floats, Indices
 from dtanalysis.decisions.parameters import parameter_values
 from dtanalysis.decisions.simulation import Simulation, first_values, shares_of_best
 from dtanalysis.decisions.valuation import tidy

@@ -10,8 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Indices, Mask
 from dtanalysis.decisions import rollback
-from dtanalysis.decisions.lattice import Flags, Floats, Indices, Lattice
+from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.parameters import followers
@@ -30,7 +31,7 @@ class Averager:
 
     model: DecisionModel
     lattice: Lattice
-    varies: Flags
+    varies: Mask
 
     @classmethod
     def of(cls, model: DecisionModel) -> "Averager":
@@ -66,7 +67,7 @@ class Averager:
         """Each node's gain if the parameters were known."""
         return rollback.roll_back(self.lattice, numbers.p(self.lattice), numbers.gain(self.lattice))
 
-    def masses(self, numbers: Numbers, valid: Flags) -> Floats:
+    def masses(self, numbers: Numbers, valid: Mask) -> Floats:
         """The weight of each of `edges` in each draw: the chance of taking it, up to a constant."""
         lattice, p = self.lattice, _finite(numbers.probabilities)
         steps = OnEdges(np.where(self.varies[:, None], p, 1.0), lattice.p_slot)
@@ -103,7 +104,7 @@ def _finite(table: Floats) -> Floats:
     return table if usable.all() else np.where(usable, table, 0.0)
 
 
-def _leads_to_decision(lattice: Lattice) -> Flags:
+def _leads_to_decision(lattice: Lattice) -> Mask:
     """For each node, and for the end."""
     leads = np.append(lattice.decides, False)
     for nodes, edges, degree, _ in lattice.blocks:
@@ -111,7 +112,7 @@ def _leads_to_decision(lattice: Lattice) -> Flags:
     return leads
 
 
-def _split_by_evidence(model: DecisionModel, pilot: Floats, varies: Flags) -> Lattice:
+def _split_by_evidence(model: DecisionModel, pilot: Floats, varies: Mask) -> Lattice:
     """Copy shared decisions wherever the paths to them say different things of the parameters.
 
     Success under an uncertain chance of success makes more success likely, so the same subtree

@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, listed, suggestion
 from dtanalysis.core.expressions import parse_expression
 from dtanalysis.core.numbers import significant
 from dtanalysis.decisions import rollback
-from dtanalysis.decisions.lattice import Floats, Lattice
+from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import Criterion, DecisionModel
 from dtanalysis.decisions.parameters import followers, parameter_values

@@ -11,8 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.decisions.joint import TOLERANCE, JointReader, Outline, UndeterminedError
-from dtanalysis.decisions.lattice import Edge, Floats, Lattice, grow
+from dtanalysis.decisions.lattice import Edge, Lattice, grow
 
 _Seen: TypeAlias = frozenset[tuple[str, str]]
 _Tag: TypeAlias = tuple[int, tuple[float, ...], _Seen] | None

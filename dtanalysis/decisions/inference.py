@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtanalysis.decisions.lattice import Floats, TooLargeError
+from dtanalysis.core.arrays import Floats
+from dtanalysis.decisions.lattice import TooLargeError
 
 MAX_JOINT_OUTCOMES = 1 << 18
 

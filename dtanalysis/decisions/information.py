@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.numbers import significant
 from dtanalysis.decisions.conditionals import event_families
 from dtanalysis.decisions.criteria import lattice_for
 from dtanalysis.decisions.diagnosis import base_case
-from dtanalysis.decisions.display import Displayed
 from dtanalysis.decisions.flipping import Flip
 from dtanalysis.decisions.joint import Outline, UndeterminedError
 from dtanalysis.decisions.lattice import TooLargeError

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.decisions.conditionals import event_families
-from dtanalysis.decisions.lattice import Floats
 from dtanalysis.decisions.valuation import Valuation
 
 TOLERANCE = 0.01 + 1e-9

@@ -16,17 +16,14 @@ from itertools import count
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Indices, Mask
 from dtanalysis.core.errors import InputError
 from dtanalysis.files.yaml import garbage_collection_paused
 
 MAX_ADDED_BRANCHES = 200_000
 """How far a model may expand beyond what its file spells out."""
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Flags: TypeAlias = NDArray[np.bool_]
 Tag = TypeVar("Tag", bound=Hashable)
 State: TypeAlias = tuple[int, Tag]
 """A node of what is expanded, numbered above its children, and what sets this copy apart."""
@@ -50,7 +47,7 @@ class Lattice:
     """`source` is a node's place in the model. An edge that ends a path has the child `end`."""
 
     source: Indices
-    decides: Flags
+    decides: Mask
     first_edge: Indices
     child: Indices
     branch: Indices

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.expressions import Expression, Values
 from dtanalysis.decisions.inference import Query, elimination_order, posterior
-from dtanalysis.decisions.lattice import Flags, Floats, Lattice, TooLargeError
+from dtanalysis.decisions.lattice import Lattice, TooLargeError
 from dtanalysis.decisions.model import REST, Objective, constant
 from dtanalysis.decisions.rollback import CELLS_IN_CACHE, OnEdges
 
@@ -151,7 +152,7 @@ class Ledger:
         return _Cells({CERTAIN: constant(1), **written}, self.probability_count)
 
     @cached_property
-    def _runs(self) -> list[tuple[int, Flags]]:
+    def _runs(self) -> list[tuple[int, Mask]]:
         """Neighbouring rows of one length: their first slot, and where each has `rest`."""
         runs: list[tuple[int, list[list[bool]]]] = []
         follows = (0, 0)
@@ -197,7 +198,7 @@ class _Cells:
         return table
 
 
-def _complete(cells: Floats, is_rest: Flags) -> None:
+def _complete(cells: Floats, is_rest: Mask) -> None:
     """Fill in `rest` in probabilities shaped (row, outcome, case), and make invalid rows NaN."""
     left = 1 - cells.sum(axis=1)
     left[np.abs(left) < 1e-15] = 0

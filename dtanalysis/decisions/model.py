@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
 
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, Place, suggestion
 from dtanalysis.core.expressions import Expression, Term, parse_number
-from dtanalysis.decisions.display import Displayed
 from dtanalysis.decisions.distributions import Distribution
 
 if TYPE_CHECKING:

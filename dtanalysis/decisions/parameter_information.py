@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Indices, Mask
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, listed
 from dtanalysis.decisions import rollback
-from dtanalysis.decisions.display import Displayed
-from dtanalysis.decisions.lattice import Flags, Floats, Indices, TooLargeError
+from dtanalysis.decisions.lattice import TooLargeError
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.parameters import followers
@@ -185,7 +186,7 @@ class _Cells:
         return np.asarray(np.ravel_multi_index(places, self._shape))
 
 
-def _weighted(run: Simulation, numbers: Numbers, valid: Flags) -> Floats:
+def _weighted(run: Simulation, numbers: Numbers, valid: Mask) -> Floats:
     """A row for each draw: every edge's mass, every edge's weighted gain, and 1 if it is valid."""
     masses = run.averager.masses(numbers, valid)
     gains = run.averager.payoffs(numbers, numbers.gain(run.averager.lattice))

@@ -12,8 +12,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.decisions.inference import Factor, Query, elimination_order, posterior
-from dtanalysis.decisions.lattice import Floats, Lattice, TooLargeError
+from dtanalysis.decisions.lattice import Lattice, TooLargeError
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import DecisionModel
 

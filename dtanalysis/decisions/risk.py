@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.decisions import rollback
-from dtanalysis.decisions.lattice import Floats, TooLargeError
+from dtanalysis.decisions.lattice import TooLargeError
 from dtanalysis.decisions.rollback import OnEdges
 from dtanalysis.decisions.valuation import Valuation, tidy
 

@@ -9,11 +9,14 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from dtanalysis.decisions.lattice import Flags, Floats, Indices, Lattice
+from dtanalysis.core.arrays import Floats, Indices, Mask
+from dtanalysis.decisions.lattice import Lattice
 
 CELLS_IN_CACHE = 1 << 16
 _MANY_CASES = 1 << 13
 _TIE = 1e-14
+_DEEP_FOR_ONE_CASE, _DEEP_FOR_MANY = 4000, 600
+"""The blocks from which loading numba pays."""
 
 Gamble: TypeAlias = Callable[[Floats, Floats], Any]
 """The value of chance nodes, from worths and probabilities shaped (node, outcome, case)."""
@@ -32,6 +35,10 @@ class OnEdges:
 
     def __getitem__(self, edges: slice | Indices | range) -> Floats:
         return self.table.take(self.slots[edges], axis=0)
+
+    @property
+    def arrays(self) -> tuple[Floats, Indices]:
+        return np.ascontiguousarray(self.table), self.slots
 
 
 def expectation(worth: Floats, p: Floats) -> Any:
@@ -61,6 +68,13 @@ def roll_back(
     cases = max(p.table.shape[1], payoff.table.shape[1])
     values = np.empty((lattice.end + 1, cases))
     values[-1] = 0
+    if gamble is expectation and _is_deep(lattice, cases):
+        from dtanalysis.decisions import deep
+
+        shape = lattice.first_edge, lattice.child, lattice.decides
+        fixed = np.empty((0, 1), np.intp) if policy is None else np.ascontiguousarray(policy)
+        deep.roll_back(shape, p.arrays, payoff.arrays, fixed, values)
+        return values
     with np.errstate(all="ignore"):
         for nodes, edges, degree, decides in lattice.pieces(CELLS_IN_CACHE // cases):
             if cases >= _MANY_CASES and not decides and gamble is expectation:
@@ -81,6 +95,10 @@ def roll_back(
             else:
                 values[nodes] = np.take_along_axis(worth, policy[nodes] - edges.start, axis=0)
     return values
+
+
+def _is_deep(lattice: Lattice, cases: int) -> bool:
+    return len(lattice.blocks) >= (_DEEP_FOR_ONE_CASE if cases == 1 else _DEEP_FOR_MANY)
 
 
 def _expect_row_by_row(
@@ -104,7 +122,7 @@ def edge_worths(lattice: Lattice, payoff: OnEdges, values: Floats) -> Floats:
         return values[lattice.child] + payoff[:]
 
 
-def best_edges(lattice: Lattice, p: OnEdges, payoff: OnEdges, values: Floats) -> Flags:
+def best_edges(lattice: Lattice, p: OnEdges, payoff: OnEdges, values: Floats) -> Mask:
     """The options that are best, or short of it by rounding error only."""
     with np.errstate(all="ignore"):
         shortfall = values[lattice.parent] - edge_worths(lattice, payoff, values)
@@ -114,7 +132,7 @@ def best_edges(lattice: Lattice, p: OnEdges, payoff: OnEdges, values: Floats) ->
         return shortfall <= _TIE * (sizes[lattice.parent] + edge_worths(lattice, size, sizes))
 
 
-def first_of(lattice: Lattice, marked: Flags) -> Indices:
+def first_of(lattice: Lattice, marked: Mask) -> Indices:
     """A policy: each node's first marked edge, or its last edge if none is marked."""
     last = lattice.first_edge[1:] - 1
     edges = np.where(marked, np.arange(len(marked))[:, None], last[lattice.parent][:, None])
@@ -124,6 +142,12 @@ def first_of(lattice: Lattice, marked: Flags) -> Indices:
 def along_paths(lattice: Lattice, steps: OnEdges, combine: np.ufunc) -> Floats:
     """For each node, the sum or product of `steps` on one path from the root to it."""
     totals = np.full((lattice.end, steps.table.shape[1]), float(combine.identity))
+    if _is_deep(lattice, totals.shape[1]):
+        from dtanalysis.decisions import deep
+
+        multiply = combine is np.multiply
+        deep.along_paths(lattice.entry, lattice.parent, steps.arrays, multiply, totals)
+        return totals
     with np.errstate(all="ignore"):
         for block in reversed(lattice.blocks[:-1]):
             entry = lattice.entry[block.nodes]
@@ -131,15 +155,20 @@ def along_paths(lattice: Lattice, steps: OnEdges, combine: np.ufunc) -> Floats:
     return totals
 
 
-def open_edges(lattice: Lattice, p: OnEdges, policy: Indices) -> Flags:
+def open_edges(lattice: Lattice, p: OnEdges, policy: Indices) -> Mask:
     """The edges that can be taken once their node is reached."""
     chosen = policy[lattice.parent] == np.arange(len(lattice.child))[:, None]
     return np.where(lattice.decides[lattice.parent][:, None], chosen, p[:] > 0)
 
 
-def reached_nodes(lattice: Lattice, is_open: Flags) -> Flags:
+def reached_nodes(lattice: Lattice, is_open: Mask) -> Mask:
     reached = np.zeros((lattice.end + 1, is_open.shape[1]), bool)
     reached[lattice.root] = True
+    if _is_deep(lattice, is_open.shape[1]):
+        from dtanalysis.decisions import deep
+
+        deep.reached_nodes(lattice.parent, lattice.child, np.ascontiguousarray(is_open), reached)
+        return reached[:-1]
     is_tree = lattice.is_tree
     for block in reversed(lattice.blocks):
         taken = reached[lattice.parent[block.edges]] & is_open[block.edges]

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.expressions import Values
-from dtanalysis.decisions.lattice import Floats
 from dtanalysis.decisions.model import Correlation, DecisionModel
 from dtanalysis.decisions.parameters import parameter_values
 

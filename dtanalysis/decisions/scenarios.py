@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
-from dtanalysis.decisions.display import Displayed
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.solution import Solution, solve
 from dtanalysis.decisions.sources import ModelSource, adjusted

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.numbers import significant
 from dtanalysis.decisions.diagnosis import base_case, why_invalid
-from dtanalysis.decisions.display import Displayed
-from dtanalysis.decisions.lattice import Floats
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.policy import first_path
 from dtanalysis.decisions.ranges import Range, parameter_ranges

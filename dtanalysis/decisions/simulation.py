@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Indices, Mask
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.decisions import rollback
 from dtanalysis.decisions.averaging import Averager
 from dtanalysis.decisions.cost_effectiveness import Status, frontier
 from dtanalysis.decisions.diagnosis import why_invalid
-from dtanalysis.decisions.display import Displayed
-from dtanalysis.decisions.lattice import Flags, Floats, Indices, Lattice
+from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import EXPECTED_VALUE, DecisionModel
 from dtanalysis.decisions.rollback import OnEdges
@@ -83,7 +84,7 @@ class Simulation(Displayed):
     evpi_error: float
     options: Mapping[str, SimulatedOption]
     samples: Floats
-    valid: Flags
+    valid: Mask
     invalid_reason: str | None
     notes: tuple[str, ...]
     averager: Averager
@@ -104,7 +105,7 @@ class Simulation(Displayed):
     def standard_error(self) -> float:
         return standard_error(self.samples)
 
-    def replay(self) -> Iterator[tuple[Numbers, Flags]]:
+    def replay(self) -> Iterator[tuple[Numbers, Mask]]:
         """The same draws again, in batches, with which of them are valid."""
         for span, numbers in self.averager.batches(self.draws, self.seed):
             yield numbers, self.valid[span]
@@ -242,7 +243,7 @@ class _Run:
                 values = rollback.roll_back(lattice, numbers.p(lattice), payoff, policy=policy)
             self.results[layer, :, span] = first_values(lattice, payoff, values)
 
-    def _count_invalid(self, span: slice, numbers: Numbers) -> Flags:
+    def _count_invalid(self, span: slice, numbers: Numbers) -> Mask:
         model, valid = self.averager.model, np.isfinite(self.optimum[span])
         self._invalid += int((~valid).sum())
         if self._invalid and self.fault is None:

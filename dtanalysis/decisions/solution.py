@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dtanalysis.core.display import Displayed
 from dtanalysis.decisions import risk
 from dtanalysis.decisions.conditionals import Conditional, conditionals
 from dtanalysis.decisions.criteria import METHODS
 from dtanalysis.decisions.diagnosis import base_case
-from dtanalysis.decisions.display import Displayed
 from dtanalysis.decisions.lattice import TooLargeError
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.policy import PolicyStep, list_policy, walk_policy

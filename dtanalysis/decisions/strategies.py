@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.decisions.cost_effectiveness import Status, frontier
-from dtanalysis.decisions.lattice import Floats, TooLargeError
+from dtanalysis.decisions.lattice import TooLargeError
 from dtanalysis.decisions.rollback import reached_nodes
 from dtanalysis.decisions.valuation import Valuation, tidy
 

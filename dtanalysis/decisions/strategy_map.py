@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Indices
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.decisions.diagnosis import base_case
-from dtanalysis.decisions.display import Displayed
-from dtanalysis.decisions.lattice import Floats, Indices
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.policy import walk_policy
 from dtanalysis.decisions.ranges import Range, parameter_ranges

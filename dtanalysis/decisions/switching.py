@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtanalysis.decisions.lattice import Flags, Floats, Indices, Lattice
+from dtanalysis.core.arrays import Floats, Indices, Mask
+from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.valuation import Valuation
 
@@ -25,7 +26,7 @@ class Probe(NamedTuple):
     valid: bool
     choices: Indices
     shortfalls: Floats
-    best: Flags
+    best: Mask
 
 
 class Change(NamedTuple):
@@ -119,8 +120,8 @@ class Search:
         return rival.valid and bool(here.best[np.searchsorted(self._options, edges)].all())
 
 
-def _changed(old: Indices, new: Indices) -> Flags:
-    changed: Flags = (old != new) & (old >= 0) & (new >= 0)
+def _changed(old: Indices, new: Indices) -> Mask:
+    changed: Mask = (old != new) & (old >= 0) & (new >= 0)
     return changed
 
 

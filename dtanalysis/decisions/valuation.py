@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Indices, Mask
 from dtanalysis.core.expressions import Values
 from dtanalysis.core.numbers import significant
 from dtanalysis.decisions import rollback
 from dtanalysis.decisions.criteria import METHODS, Scoring
-from dtanalysis.decisions.lattice import Flags, Floats, Indices, Lattice
+from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import EXPECTED_VALUE, Branch, DecisionModel, Node
 from dtanalysis.decisions.parameters import parameter_values
@@ -95,11 +96,11 @@ class Valuation:
         return tidy(self.values[0])
 
     @property
-    def valid(self) -> Flags:
+    def valid(self) -> Mask:
         return np.isfinite(self.scores[self.lattice.root, :])
 
     @cached_property
-    def best(self) -> Flags:
+    def best(self) -> Mask:
         """The options that are best, ties included."""
         return rollback.best_edges(self.lattice, self.p, self.scoring.payoff, self.scores)
 
@@ -117,11 +118,11 @@ class Valuation:
         )
 
     @cached_property
-    def open(self) -> Flags:
+    def open(self) -> Mask:
         return rollback.open_edges(self.lattice, self.p, self.policy)
 
     @cached_property
-    def reached(self) -> Flags:
+    def reached(self) -> Mask:
         return rollback.reached_nodes(self.lattice, self.open)
 
     @property

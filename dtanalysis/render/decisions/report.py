@@ -18,9 +18,9 @@ from dtanalysis.decisions.sources import ModelSource
 from dtanalysis.files.access import PathLike, write_text
 from dtanalysis.render.decisions import analyses, solutions, wording
 from dtanalysis.render.decisions.blocks import Block, Heading, Picture, table
-from dtanalysis.render.decisions.contents import contents, notes, solution_contents
+from dtanalysis.render.decisions.contents import notes, solution_contents
 from dtanalysis.render.decisions.plots import plot
-from dtanalysis.render.html import framed, render_template
+from dtanalysis.render.html import render_template
 
 DRAWS = 20_000
 MAX_WORK = 200_000
@@ -67,7 +67,7 @@ def decision_report(source: Solution | ModelSource, path: PathLike | None = None
         *_assumptions(model),
         *notes((*(drawn.notes if drawn else model.notes), *left_out)),
     ]
-    page = _page(
+    page = page_of(
         model.title or "Decision analysis",
         blocks,
         description=model.description,
@@ -80,11 +80,7 @@ def decision_report(source: Solution | ModelSource, path: PathLike | None = None
     return page
 
 
-def notebook_html(result: Any) -> str:
-    return framed(_page("", contents(result)))
-
-
-def _page(title: str, blocks: Iterable[Block], **opening: Any) -> str:
+def page_of(title: str, blocks: Iterable[Block], **opening: Any) -> str:
     parts = [
         ("Picture", plot(each.subject, each.kind, **each.options))
         if isinstance(each, Picture)

@@ -7,6 +7,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from dtanalysis.decisions.solution import Solution
+from dtanalysis.render.columns import aligned
 from dtanalysis.render.decisions.blocks import Block, Heading, Lead, Paragraph, Picture, Table
 from dtanalysis.render.decisions.contents import contents
 from dtanalysis.render.decisions.folding import Twig, folded_tree
@@ -45,17 +46,10 @@ def _clean(text: str) -> str:
 
 
 def _table(table: Table) -> str:
-    columns = table.columns
-    rows = [list(map(_clean, row)) for row in ([name for name, _ in columns], *table.rows)]
-    widths = [max(cell_len(row[at]) for row in rows) for at in range(len(columns))]
-    lines = []
-    for number, row in enumerate(rows, -1):
-        cells = []
-        for cell, width, (_, is_number) in zip(row, widths, columns, strict=True):
-            padding = " " * (width - cell_len(cell))
-            cells.append(padding + cell if is_number else cell + padding)
-        lines.append(f"{'▸' if number in table.marked else ' '} {'   '.join(cells)}".rstrip())
-    return "\n".join(lines)
+    headings = [name for name, _ in table.columns]
+    sides = [">" if is_number else "<" for _, is_number in table.columns]
+    lines = enumerate(aligned([headings, *table.rows], sides, gap=3), -1)
+    return "\n".join(f"{'▸' if row in table.marked else ' '} {line}" for row, line in lines)
 
 
 def _tree(solution: Solution, ends: int = 32) -> str:
