@@ -1,5 +1,7 @@
 """The entry point: every command, and what bad input does."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -43,6 +45,10 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # A command is short, and searching the libraries' objects for cycles is a quarter of it.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Output that is redirected is UTF-8 everywhere. A terminal shows what it can.
         encoding = None if sys.stdout.isatty() else "utf-8"

@@ -38,6 +38,9 @@ TRUTH_WORDS = {
     **dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False),
 }
 """The spellings of a boolean, in lower case."""
+MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", "?", ".", "None", "na", "NaT", "\\N")
+"""These mean missing too, except in a category, where they may be labels."""
 
 _PANDAS_MISSING_TYPES = ("NAType", "NaTType")  # By name, so that pandas need not be imported.
 
@@ -115,6 +118,14 @@ class Feature:
     def listed_values(self) -> tuple[Value, ...] | None:
         """The declared values of any type, in their order."""
         return self.values if self.points is None else tuple(map(self.value_at, self.points))
+
+
+def wanted_instead(kind: FeatureType, value: object) -> str:
+    """What a message says in place of a value of the wrong type, with the cause if it shows."""
+    # Programs count days from 1900, 1904, 1960 or 1970, so the number alone gives no date.
+    if kind == "date" and re.fullmatch(r"\s*[1-7]\d{4}([.,]\d+)?\s*", str(value)):
+        return "a date (if it is a spreadsheet's day number, format the column as dates there)"
+    return WANTED[kind]
 
 
 def point_of(value: Value) -> Point:

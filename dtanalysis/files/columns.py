@@ -10,20 +10,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dtanalysis.core.errors import InputError, Place
-from dtanalysis.core.features import LARGEST_INTEGER, WANTED, FeatureType
-from dtanalysis.core.features import TRUTH_WORDS as TRUTH_WORDS
+from dtanalysis.core.features import (
+    LARGEST_INTEGER,
+    MISSING_WORDS,
+    PLACEHOLDERS,
+    TRUTH_WORDS,
+    FeatureType,
+    wanted_instead,
+)
 from dtanalysis.core.syntax import plain_number, shortened
 from dtanalysis.core.thresholds import number_text
 from dtanalysis.files.date_cells import read_moments
+from dtanalysis.files.label_cells import respelled
 from dtanalysis.files.number_cells import bare_numbers, read_numbers
 from dtanalysis.files.spelling import Convention, Spelling
 from dtanalysis.files.table_options import DateOrder, DecimalMark
 
 ColumnType: TypeAlias = FeatureType | Literal["timestamp"]
 
-MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
-PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", "?", ".", "None", "na", "NaT", "\\N")
-"""These mean missing too, except in a category, where they may be labels."""
 _LIKE_OTHER_TIMES = "a time like the others in its column"
 
 
@@ -46,7 +50,7 @@ class Column:
     def error(self) -> InputError:
         rows = self.invalid.arg_true()
         cell, place = shortened(str(self.cells[rows[0]])), self.place(rows[0])
-        wanted = _LIKE_OTHER_TIMES if self.type == "timestamp" else WANTED[self.type]
+        wanted = _LIKE_OTHER_TIMES if self.type == "timestamp" else wanted_instead(self.type, cell)
         where = "" if place.line else f" (row {rows[0] + 1})"
         return InputError(
             f'"{cell}" in column "{self.heading}"{where} is not {wanted}',
@@ -120,12 +124,13 @@ class ColumnReader:
         if options.decimal == "comma" or self.spelling.may_have_decimal_commas(self.heading):
             return None
         numbers = cells.cast(pl.Float64, strict=False)
+        numbers = numbers.fill_nan(None)
         failed = cells.filter(numbers.is_null() & cells.is_not_null())
         allowed = MISSING_WORDS if self.spelling.loose else ("",)
         if not failed.is_in(allowed).all():
             return None
         self.spelling.note_points(self.heading, cells)
-        return numbers.fill_nan(None)
+        return numbers
 
     def _labels(self, labels: Collection[str]) -> pl.Series:
         cells = self.present(keep=labels)
@@ -143,7 +148,8 @@ class ColumnReader:
             # pandas writes the code 3 as 3.0 once its column has an empty cell.
             spellings = {f"{label}.0": label for label in labels if label.isdecimal()}
         spellings = {old: new for old, new in spellings.items() if old not in labels}
-        return text.replace(spellings) if spellings else text
+        text = text.replace(spellings) if spellings else text
+        return respelled(text, labels) if self.spelling.loose else text
 
     def _converted(self, cells: pl.Series, kind: ColumnType) -> pl.Series:
         if kind in ("date", "timestamp"):

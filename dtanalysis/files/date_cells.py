@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dtanalysis.files.number_cells import OTHER_DIGITS
 from dtanalysis.files.table_options import DateOrder
 
 _DAY = r"(?<day>\w{1,9}[-./, ]+\w{1,9}[-./, ]+\d{1,4}|\d{8})\.?"
@@ -23,7 +24,8 @@ def may_be_dates(text: pl.Series) -> bool:
 
 def read_moments(text: pl.Series, order: DateOrder) -> pl.DataFrame:
     """The columns `local`, the time on the clock, and `offset` from UTC where a cell has one."""
-    parts = text.str.to_uppercase().str.extract_groups(_MOMENT).struct.unnest()
+    text = text.str.replace_many(OTHER_DIGITS).str.to_uppercase()
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
     hour, minute, second = (_number(name) for name in ("hour", "minute", "second"))
     hour = (
         pl.when(pl.col("half").is_null())

@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from dtanalysis.core.errors import InputError
-from dtanalysis.core.features import LARGEST_INTEGER
-from dtanalysis.files.columns import PLACEHOLDERS, Column, ColumnReader
+from dtanalysis.core.features import LARGEST_INTEGER, PLACEHOLDERS
+from dtanalysis.files.columns import Column, ColumnReader
 from dtanalysis.files.date_cells import may_be_dates
 from dtanalysis.files.number_cells import looks_like_codes
 
@@ -43,7 +43,7 @@ def infer(reader: ColumnReader) -> tuple[pl.Series, InputError | None]:
         if _is_mostly(column) and not looks_like_codes(reader.cells):
             is_exact = (column.values.abs() <= LARGEST_INTEGER).all()
             return column.values.cast(pl.Int64 if is_exact else pl.Float64), _outcome(column)[1]
-    return reader.present(), None
+    return reader.read("category").values, None
 
 
 def _outcome(column: Column) -> tuple[pl.Series, InputError | None]:

@@ -4,8 +4,12 @@ import polars as pl
 
 from dtanalysis.files.table_options import DecimalMark
 
+OTHER_DIGITS = {
+    chr(zero + each): str(each) for zero in (0x660, 0x6F0, 0xFF10) for each in range(10)
+}
+"""Arabic, Persian and full-width."""
 _OTHER_SIGNS = {
-    **{chr(zero + digit): str(digit) for zero in (0x660, 0x6F0, 0xFF10) for digit in range(10)},
+    **OTHER_DIGITS,
     "\u2212": "-",
     "\uff0e": ".",
     "\u066b": ".",

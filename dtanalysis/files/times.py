@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import InputError
-from dtanalysis.core.metrics import Floats
 from dtanalysis.files.tables import Table
 
 MICROSECOND = timedelta(microseconds=1)
@@ -38,9 +37,9 @@ class Times:
 class Timing(NamedTuple):
     """The rows whose value was not yet usable at the decision, was too old, or might be either."""
 
-    late: NDArray[np.bool_]
-    stale: NDArray[np.bool_]
-    unverified: NDArray[np.bool_]
+    late: Mask
+    stale: Mask
+    unverified: Mask
 
 
 def timing_of(
@@ -63,7 +62,7 @@ def timing_of(
     late = most_age < delay
     stale = ~late & (least_age > oldest)
     sound = (least_age >= delay) & (most_age <= oldest)
-    filled: NDArray[np.bool_] | bool = True
+    filled: Mask | bool = True
     if heading in table.headings:
         values = _typed(table, heading, contract) if typed is None else typed[heading]
         filled = values.is_not_null().to_numpy()

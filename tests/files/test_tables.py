@@ -282,3 +282,42 @@ def test_an_order_taken_from_another_column_cannot_change_in_a_later_batch(write
     with pytest.raises(InputError, match="--date-order"):
         for table, _ in stream_table(path):
             table.read("b", "date")
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels", "meant"),
+    [
+        ("TRUE Yes NO false maybe", "yes no maybe", "yes yes no no maybe"),
+        ("YES no", "yes", "yes no"),
+        ("yes Yes YES", "yes Yes", "yes Yes YES"),
+        ("false no", "NO SE DK FI IS", "false no"),
+        ("Gyo\u030br Győr", "Győr", "Győr Győr"),
+        ("Győr", "Gyo\u030br", "Gyo\u030br"),
+        ("\u0634\u064aراز", "شیراز", "شیراز"),
+        ("Rent rent", "rent", "Rent rent"),
+        ("Yes yes TRUE Yes No", "", "Yes Yes Yes Yes No"),
+        ("Győr Gyo\u030br Győr", "", "Győr Győr Győr"),
+    ],
+)
+def test_spellings_of_one_label_are_one_label(write, cells, labels, meant):
+    table = as_table(write("t.csv", "\n".join(["a", *cells.split()])))
+    declared = {"a": Declaration(values=tuple(labels.split()) or None)}
+    assert table.typed(declared)["a"].to_list() == meant.split()
+
+
+def test_a_frame_keeps_its_own_spellings():
+    assert as_table({"a": ["Yes"]}).read("a", "category", ["yes"]).values.to_list() == ["Yes"]
+
+
+def test_dates_may_have_persian_digits(write):
+    assert typed(write("t.csv", "day\n۲۰۲۴/۰۱/۲۳\n")) == {"day": [date(2024, 1, 23)]}
+
+
+def test_a_day_number_in_a_date_column_is_named_as_the_cause(write):
+    with pytest.raises(InputError, match=r"t\.csv:2.*spreadsheet's day number"):
+        as_table(write("t.csv", "day\n45292\n")).read("day", "date").checked()
+
+
+@pytest.mark.parametrize("other", ["10", "$10"])
+def test_the_text_nan_in_a_frame_is_invalid_whatever_stands_beside_it(other):
+    assert as_table({"a": ["nan", other]}).read("a", "number").invalid.to_list() == [True, False]

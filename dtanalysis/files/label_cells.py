@@ -1,0 +1,44 @@
+"""One label as people save it in several ways: `yes`, `Yes` and `TRUE`, or `ő` in two parts."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+# Windows' code page has only the Arabic forms of these Persian letters.
+_PERSIAN_LETTERS = {"\u064a": "\u06cc", "\u0643": "\u06a9"}
+_ANSWERS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_MOST_OTHER_ANSWERS = 3
+"""Among more labels than this, `NO` is as likely to be Norway."""
+
+
+def respelled(cells: pl.Series, labels: Collection[str] = ()) -> pl.Series:
+    """The cells in the spelling of `labels`, or without any, in their own commonest spelling.
+
+    >>> respelled(pl.Series(["TRUE", "No", "maybe"]), ["yes", "no"]).to_list()
+    ['yes', 'no', 'maybe']
+    >>> respelled(pl.Series(["YES", "Yes", "Yes"])).to_list()
+    ['Yes', 'Yes', 'Yes']
+    """
+    text = cells.alias("cell")
+    seen = text.drop_nulls().unique()
+    wanted = pl.Series("label", list(labels), pl.String) if labels else seen.alias("label")
+    are_answers = (~wanted.str.to_lowercase().is_in(list(_ANSWERS))).sum() <= _MOST_OTHER_ANSWERS
+    known = pl.DataFrame([wanted, _meaning(wanted, are_answers)])
+    if labels:
+        # Labels that the author tells apart stay apart.
+        known, seen = known.unique("meaning", keep="none"), seen.filter(~seen.is_in(list(labels)))
+    elif (known := known.filter(known["meaning"].is_duplicated())).height:
+        ranked = text.value_counts().sort("count", "cell", descending=True)
+        known = ranked.join(known, left_on="cell", right_on="label", maintain_order="left")
+        known = known.unique("meaning", keep="first").rename({"cell": "label"})
+    if known.is_empty() or seen.is_empty():
+        return cells
+    pairs = pl.DataFrame([seen, _meaning(seen, are_answers)]).join(known, on="meaning")
+    return text.replace(pairs["cell"], pairs["label"]).alias(cells.name)
+
+
+def _meaning(labels: pl.Series, are_answers: bool) -> pl.Series:
+    letters = labels.str.normalize("NFC").str.replace_many(_PERSIAN_LETTERS).alias("meaning")
+    if not are_answers:
+        return letters
+    return letters.str.to_lowercase().replace_strict(_ANSWERS, default=None).fill_null(letters)
