@@ -11,11 +11,9 @@ from dtanalysis.convert.sql.cases import UNMATCHED, Cases
 from dtanalysis.convert.sql.dialects import Spark
 from dtanalysis.convert.sql.operands import Operands
 from dtanalysis.convert.sql.validity import Refusal
-from dtanalysis.core.errors import InputError, suggestion
+from dtanalysis.core.errors import absent_column
 from dtanalysis.rules.applying import check_new_columns
 from dtanalysis.rules.model import INVALID_COLUMN, RULE_COLUMN, RuleSet
-
-MOST_COMPILED_CONDITIONS = 2_000
 
 _SPARK = Spark()
 
@@ -33,9 +31,7 @@ def apply_to_spark(
     faults = cases.refusals
     positions = range(len(rules.outputs))
     if rules.picks_one:
-        index = working.add(
-            _quick_to_start(cases.column(range(len(rules.names)), "integer"), rules)
-        )
+        index = working.add(cases.column(range(len(rules.names)), "integer"))
         faults = [*faults, UNMATCHED._replace(test=f"{index} IS NULL")]
         arrays = [_SPARK.list_of(*cases.results(at)) for at in positions]
         arrays.append(_SPARK.list_of(rules.names, "category"))
@@ -63,13 +59,6 @@ class _WorkingColumns:
         return name
 
 
-def _quick_to_start(sql: str, rules: RuleSet) -> str:
-    """Spark takes minutes to compile a huge expression, but interprets what is inside ZIP_WITH."""
-    if sum(len(rule.when) for rule in rules.rules) <= MOST_COMPILED_CONDITIONS:
-        return sql
-    return f"ZIP_WITH(ARRAY(0), ARRAY(0), (_dta_left, _dta_right) -> {sql})[0]"
-
-
 def _null(refusal: Refusal) -> str:
     return "NULL"
 
@@ -88,11 +77,7 @@ def _stop(refusal: Refusal) -> str:
 def _check_columns(rules: RuleSet, headings: list[str], keep_invalid: bool, prefix: str) -> None:
     for feature in rules.inputs:
         if feature.heading not in headings:
-            raise InputError(
-                f'the table has no column "{feature.heading}"',
-                remedy=suggestion(feature.heading, headings),
-                code="absent-column",
-            )
+            raise absent_column(feature.heading, headings)
     # Spark finds a column whatever its case, so `Result` is in the way of `result`.
     names = (prefix + name for name in (*rules.outputs, RULE_COLUMN, INVALID_COLUMN))
     new = {name.lower(): name for name in names}

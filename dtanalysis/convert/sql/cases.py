@@ -107,7 +107,8 @@ class Cases:
 
     def _if_valid(self, decided: Sequence[Branch]) -> str:
         invalid = (Branch(each.test, self.refuse(each), each.reason) for each in self.refusals)
-        return _case([*invalid, *decided])
+        conditions = sum(len(rule.when) for rule in self.rules.rules)
+        return self.dialect.quick_to_start(_case([*invalid, *decided]), conditions)
 
 
 def _case(branches: Sequence[Branch]) -> str:

@@ -12,6 +12,13 @@ from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import LARGEST_INTEGER, FeatureType, Value
 from dtanalysis.core.thresholds import number_text
 
+# Each engine has more spellings of its own, such as 1_0, 0x10, 10d and "today".
+_PLAIN_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?"
+_PLAIN_DATE = (
+    "[0-9]{4}-[01][0-9]-[0-3][0-9]"
+    "([ T]([01][0-9]|2[0-3])(:[0-5][0-9])+([.][0-9]+)?(Z|[-+][0-9:]+)?)?"
+)
+
 
 class Dialect:
     """Plain SQL, for sqlglot to translate. It cannot name NaN, so NaN makes a row invalid."""
@@ -72,6 +79,10 @@ class Dialect:
         """True where the column is a boolean one with this value, if the engine can tell."""
         return None
 
+    def oddly_spelt(self, column: str, kind: FeatureType) -> str | None:
+        """True of text that is not plainly a number or a date, if the engine might read it."""
+        return None
+
     def unreadable(self, column: str, kind: FeatureType, optional: bool) -> str | None:
         """True where a cell is not a number or a date, if nothing else would show it."""
         return None
@@ -95,6 +106,10 @@ class Dialect:
     def finished_list(self, joined: str) -> str:
         return joined
 
+    def quick_to_start(self, case: str, conditions: int) -> str:
+        """A whole CASE with so many conditions, in the form that the engine plans soonest."""
+        return case
+
     def _only_where_run(self, what: str) -> InputError:
         return InputError(f"{what} can be written only for {', '.join(DIALECTS)}")
 
@@ -105,6 +120,9 @@ class _RanksNaNHighest(Dialect):
     cast = "TRY_CAST"
     type_name = "LOWER(TYPEOF({}))"
     nan_text = "NaN"
+    is_text: str
+    mismatch: str
+    """True where the text `{0}` is not all of the pattern `{1}`."""
 
     def read(self, column: str, kind: FeatureType) -> str:
         if kind in ("category", "boolean"):
@@ -117,6 +135,11 @@ class _RanksNaNHighest(Dialect):
     def holds_truth(self, column: str, truth: bool) -> str | None:
         is_boolean = f"{self.type_name.format(column)} = 'boolean'"
         return f"{is_boolean} AND {self.read(column, 'category')} = '{str(truth).lower()}'"
+
+    def oddly_spelt(self, column: str, kind: FeatureType) -> str | None:
+        pattern = _PLAIN_DATE if kind == "date" else _PLAIN_NUMBER
+        mismatch = self.mismatch.format(self.read(column, "category"), f" *{pattern} *")
+        return f"{self.is_text.format(column)} AND {mismatch}"
 
     def unreadable(self, column: str, kind: FeatureType, optional: bool) -> str | None:
         if not optional or self.cast == "CAST":
@@ -136,12 +159,16 @@ class _RanksNaNHighest(Dialect):
 
 class DuckDB(_RanksNaNHighest):
     nan_text = "nan"
+    is_text = "TYPEOF({}) = 'VARCHAR'"
+    mismatch = "{} NOT SIMILAR TO '({})?'"
 
 
 class PostgreSQL(_RanksNaNHighest):
     types: ClassVar = {**Dialect.types, "number": "FLOAT8", "category": "TEXT"}
     cast = "CAST"
     type_name = "CAST(PG_TYPEOF({}) AS TEXT)"
+    is_text = "PG_TYPEOF({}) = ANY('{{text,varchar,char}}'::REGTYPE[])"
+    mismatch = "{} !~ '^{}$'"  # Empty text would stop the query at the cast, so it is refused.
     ignores_case = False
 
     def string(self, text: str) -> str:
@@ -164,6 +191,9 @@ class Spark(_RanksNaNHighest):
 
     types: ClassVar = {**Dialect.types, "category": "STRING"}
     quote = "`"
+    is_text = "TYPEOF({}) LIKE 'string%'"
+    mismatch = "{} NOT RLIKE '^({})?$'"
+    most_compiled_conditions = 500
 
     def identifier(self, name: str) -> str:
         if "${" in name:
@@ -189,6 +219,12 @@ class Spark(_RanksNaNHighest):
     def list_of(self, values: Sequence[Value], kind: FeatureType) -> str:
         items = ", ".join(self.literal(value, kind) for value in values)
         return f"CAST(ARRAY({items}) AS ARRAY<{self.types[kind]}>)"
+
+    def quick_to_start(self, case: str, conditions: int) -> str:
+        """Spark cannot compile a huge expression, but interprets what is inside ZIP_WITH."""
+        if conditions <= self.most_compiled_conditions:
+            return case
+        return f"ZIP_WITH(ARRAY(0), ARRAY(0), (_dta_left, _dta_right) -> {case})[0]"
 
 
 class SQLite(Dialect):
@@ -229,8 +265,8 @@ class SQLite(Dialect):
 
     def unreadable(self, column: str, kind: FeatureType, optional: bool) -> str | None:
         if kind == "date":
-            day, after = self.read(column, kind), f"SUBSTR({column}, 11, 1)"
-            return f"DATE({day}, '+0 days') IS NOT {day} OR {after} NOT IN ('', ' ', 'T')"
+            day, has_no_time = self.read(column, kind), f"DATETIME({column}) IS NULL"
+            return f"DATE({day}, '+0 days') IS NOT {day} OR {has_no_time} AND {column} <> ''"
         # The cast makes 0 of any word, where the comparison converts only what is a number.
         differs = f"CAST({column} AS NUMERIC) <> {column}"
         return f"{differs} AND {column} <> ''" if optional else differs

@@ -7,10 +7,9 @@ from dtanalysis.convert.sql.dialects import Dialect
 from dtanalysis.convert.sql.formulas import formula_sql, has_branches, truth_as_number
 from dtanalysis.convert.translation import Membership, Range, membership
 from dtanalysis.core.errors import InputError, listed, located
-from dtanalysis.core.features import Feature
+from dtanalysis.core.features import TRUTH_WORDS, Feature
 from dtanalysis.core.regions import Within
 from dtanalysis.core.syntax import plain_number
-from dtanalysis.files.columns import TRUTH_WORDS
 from dtanalysis.rules.model import RuleSet
 
 _LONGEST_CHAIN = 50

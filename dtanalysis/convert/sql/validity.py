@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dtanalysis.convert.sql.operands import Operands, junction
 from dtanalysis.convert.translation import Membership, domain_membership, outside_domain
-from dtanalysis.core.features import WANTED, Feature
+from dtanalysis.core.features import WANTED, Feature, FeatureType
 from dtanalysis.core.regions import Intervals
 
 
@@ -28,10 +28,12 @@ def _of_input(feature: Feature, operands: Operands) -> Iterator[Refusal]:
     dialect, label = operands.dialect, f'"{feature.heading}"'
     column, faults = dialect.identifier(feature.heading), _type_faults(feature, operands)
     if feature.type not in ("category", "boolean"):
-        test = dialect.unreadable(
-            column, "date" if feature.type == "date" else "number", feature.optional
-        )
-        faults = [test, *faults] if test else faults
+        kind: FeatureType = "date" if feature.type == "date" else "number"
+        # A branch of its own, before any cast: PostgreSQL stops the query at one that fails.
+        if test := dialect.oddly_spelt(column, kind):
+            yield Refusal(test, f"{label} is text that is not a plain {kind}", column)
+        if test := dialect.unreadable(column, kind, feature.optional):
+            faults.insert(0, test)
     reason = f"{label} is not {WANTED[feature.type]}"
     if not feature.optional:
         reason = (

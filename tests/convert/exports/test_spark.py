@@ -27,7 +27,7 @@ def test_apply_agrees_with_the_engine(spark):
 
 
 def test_a_large_rule_set_is_interpreted_to_the_same_effect(spark, monkeypatch):
-    monkeypatch.setattr("dtanalysis.convert.spark.MOST_COMPILED_CONDITIONS", 0)
+    monkeypatch.setattr("dtanalysis.convert.sql.dialects.Spark.most_compiled_conditions", 0)
     frame = on_spark(spark, pl.DataFrame({"age": [20.0, 3.0, -1.0]}))
     decided = build(ADULTS).apply(frame, keep_invalid=True)
     assert [row["result"] for row in decided.collect()] == ["yes", "no", None]

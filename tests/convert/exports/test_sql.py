@@ -109,15 +109,33 @@ def test_labels_that_a_database_loaded_as_booleans(engine, dialect, yes, no):
         assert [row["result"] for row in found] == [0, 1, -1]
 
 
+@pytest.mark.parametrize(
+    ("kind", "condition", "plain", "odd"),
+    [
+        ("number", "x > 5", ["10", " +1e1 ", "6."], ["ten", "1_0", "0x10", "10d", "nan", "1e400"]),
+        (
+            "date",
+            'x > "2024-01-03"',
+            ["2024-02-01", "2024-01-04 00:30", "2024-01-04T00:30:00+05:00"],
+            ["ten", "today", "2025", "01/02/2024", "2024-02-01 or so", "2024-02-01 25:00"],
+        ),
+    ],
+)
+def test_only_plain_text_is_read_as_a_number_or_a_date(
+    engine, dialect, kind, condition, plain, odd
+):
+    for optional in (False, True):
+        rules = one_feature({"type": kind, "optional": optional}, condition)
+        found = engine(to_sql(rules, dialect), pl.DataFrame({"x": [*plain, *odd]}))
+        assert [row["result"] for row in found] == [0] * len(plain) + [None] * len(odd)
+
+
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "spark"])
-def test_a_word_among_numbers_or_dates_gives_null(engine, dialect):
-    for kind, condition, good in [
-        ("number", "x > 5", "10"),
-        ("date", 'x > "2024-01-03"', "2024-02-01"),
-    ]:
-        rules = one_feature({"type": kind, "optional": True}, condition, "x is missing")
-        found = engine(to_sql(rules, dialect), pl.DataFrame({"x": [good, "", "ten", "2024-02-30"]}))
-        assert [row["result"] for row in found] == [0, 1, None, None]
+def test_empty_text_is_missing_and_an_impossible_day_invalid(engine, dialect):
+    for kind in ("number", "date"):
+        rules = one_feature({"type": kind, "optional": True}, "x is missing")
+        found = engine(to_sql(rules, dialect), pl.DataFrame({"x": ["", "2024-02-30"]}))
+        assert [row["result"] for row in found] == [0, None]
 
 
 def test_an_absent_column_is_an_error(engine, dialect):
@@ -140,7 +158,6 @@ def test_a_collecting_table_gives_a_list_each_time(engine, dialect):
     assert [row["due"] for row in found] == [[], [day], [day, None]]
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "postgres"])
 @pytest.mark.parametrize("hit", ["unique", "sum", "collect"])
 def test_more_rules_than_an_engine_can_nest(engine, dialect, hit):
     listed = [{"when": f"{at} <= x <= {at + 1}", "then": at} for at in range(1100)]
