@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.numbers import amount
 
 FEWEST_ROWS_NAMED = 5
@@ -20,7 +20,7 @@ def range_names(ends: Sequence[str]) -> list[str]:
     return [f"up to {ends[0]}", *map("{} to {}".format, ends, ends[1:]), f"above {ends[-1]}"]
 
 
-def bins_of(column: pl.Series, most: int) -> tuple[list[str], NDArray[np.int64]]:
+def bins_of(column: pl.Series, most: int) -> tuple[list[str], Integers]:
     """Names for ranges of amounts or times, or for the commonest labels; and each row's bin."""
     if (column.dtype.is_numeric() or column.dtype.is_temporal()) and column.n_unique() > most:
         ordered = column.drop_nulls().sort()

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from dtanalysis.audits.check import Skipped, need
 from dtanalysis.audits.holdout import HeldOut, Part, choose_held_out
+from dtanalysis.audits.leakage.sample import blocked, implicated, is_group
 from dtanalysis.audits.leakage.scan import Scan, scan
 from dtanalysis.audits.payoffs import Payoffs, measure_payoffs
 from dtanalysis.audits.performance import Performance, measure_performance
@@ -15,11 +16,11 @@ from dtanalysis.audits.rows import Rows
 from dtanalysis.audits.target import Target
 from dtanalysis.audits.usage import Usage
 from dtanalysis.audits.waivers import waiver_for
+from dtanalysis.core.arrays import Mask
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import listed
 from dtanalysis.core.findings import Finding
 from dtanalysis.files.times import overdue_rows
-from dtanalysis.rules.matching import Mask
 from dtanalysis.rules.model import RuleSet
 from dtanalysis.trees.identifiers import identifier_reason
 
@@ -94,47 +95,33 @@ class Context:
         frame, closing = self.data.frame, self.contract.outcome_time if self.contract else None
         if closing is not None and closing != target.heading:
             frame = frame.drop(closing, strict=False)
-        return scan(frame, target.heading, target.task, self.seed)
+        return scan(frame, target.heading, target.task, self.seed, self.contract)
 
     @cached_property
-    def test_leaks(self) -> tuple[Finding, ...]:
-        """Blocking leaks that the columns in use show in the test rows alone."""
+    def test_leaks(self) -> Scan | None:
+        """What the columns in use show in the test rows, and did not show in the data."""
         target, test = self.need_target(), self.test
-        if self.rules is None or test is None or target.heading not in test:
-            return ()
-        blocking = (each for each in self.leaks.found if each.severity == "error")
-        known = {heading for each in blocking for heading in self.implicated(each.features)}
-        columns = [each for each in self.usage.columns if each in test and each not in known]
-        frame = test.frame[list(dict.fromkeys([*columns, target.heading]))]
-        if not frame[target.heading].count():
-            return ()
-        return tuple(
-            replace(each, message=f"In the test data, {each.message}")
-            for each in scan(frame, target.heading, target.task, self.seed).findings
-            if each.severity == "error"
-        )
+        if test is None or target.heading not in test or not test.frame[target.heading].count():
+            return None
+        known = blocked(each for each in self.leaks.found if not is_group(each))
+        columns = dict.fromkeys([*self.usage.columns, target.heading])
+        frame = test.frame[[each for each in columns if each in test and each not in known]]
+        result = scan(frame, target.heading, target.task, self.seed, self.contract)
+        return result.beyond(self.leaks, "In the test data: ")
 
     @cached_property
     def leaking(self) -> frozenset[str]:
         """Columns with an unwaived leakage error or warning, and what derives from them."""
         found = {
             heading
-            for finding in (*self.leaks.found, *self.test_leaks)
-            if finding.severity != "note" and not waiver_for(finding, self.contract, self.today)
-            for heading in self.implicated(finding.features)
+            for finding in (*self.leaks.found, *(self.test_leaks.found if self.test_leaks else ()))
+            for heading in implicated(finding, self.contract)
+            if not waiver_for(replace(finding, features=(heading,)), self.contract, self.today)
         }
         chains = self.contract.chains if self.contract else lambda heading: [heading]
         return frozenset(
             each for each in self.data.frame.columns if found.intersection(chains(each))
         )
-
-    def implicated(self, group: tuple[str, ...]) -> tuple[str, ...]:
-        """Of columns that leak together, a late one accounts for the leak and clears the others."""
-        if self.contract is None:
-            return group
-        known = {heading: self.contract.availability(heading) for heading in group}
-        explained = any(each.late for each in known.values())
-        return tuple(each for each in group if not (explained and known[each].available))
 
     @cached_property
     def candidates(self) -> tuple[str, ...]:
@@ -203,6 +190,9 @@ class Context:
     @cached_property
     def refit(self) -> Refit:
         self.need_target()
+        # A first look at a bare table should not wait for the learner to load, or to compile.
+        if self.rules is None and self.contract is None and self.test is None:
+            raise Skipped("no rules, contract or test data were given")
         if (self.late | self.leaking).isdisjoint(self.usage.columns):
             raise Skipped("no feature in use was found to be late or leaking")
         return refit_with_and_without(self.held_out, self.candidates, self.sound_columns)

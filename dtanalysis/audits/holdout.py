@@ -10,9 +10,9 @@ import polars as pl
 from dtanalysis.audits.check import skipping_bad_input
 from dtanalysis.audits.rows import Rows
 from dtanalysis.audits.target import Target
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.contract import Contract
 from dtanalysis.trees.holdout import Grouping, grouping_of
-from dtanalysis.trees.model import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from dtanalysis.audits.holdout import HeldOut, Part
 from dtanalysis.audits.performance import chooses_actions, results_by_output
 from dtanalysis.audits.refitting import leaves_of, refitted_tree, training_sample
 from dtanalysis.audits.target import spelled_result
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import listed
 from dtanalysis.core.metrics import Estimate, mean_estimate
 from dtanalysis.rules.model import RuleSet
-from dtanalysis.trees.model import Floats, Integers
 from dtanalysis.trees.stakes import Stakes, read_stakes
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from dtanalysis.audits.holdout import Part
 from dtanalysis.audits.segments import Calibration, Segment, by_group, calibrate, segment, split_by
 from dtanalysis.audits.target import Target, spelled_result
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.features import Value
 from dtanalysis.core.metrics import Score, score, trivial_answer, with_ranking
 from dtanalysis.rules.model import RuleSet
-from dtanalysis.trees.model import Floats
 
 
 @dataclass(frozen=True)

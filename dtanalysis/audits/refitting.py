@@ -8,8 +8,9 @@ import numpy as np
 
 from dtanalysis.audits.check import Skipped, skipping_bad_input
 from dtanalysis.audits.holdout import HeldOut, Part, grouping_in
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.metrics import Score, score, trivial_answer, with_ranking
-from dtanalysis.trees.model import Floats, Integers, Tree
+from dtanalysis.trees.model import Tree
 
 FEWEST_ROWS, MOST_ROWS = 20, 50_000
 MOST_CELLS, ROWS_HOWEVER_WIDE = 1_000_000, 2_000

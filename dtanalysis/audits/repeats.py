@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from dtanalysis.trees.model import Floats, Integers
+from dtanalysis.core.arrays import Floats, Integers, Mask
 
 PROBES = 5_000
 FEWEST_COLUMNS_FOR_NEAR = 5
@@ -87,9 +86,7 @@ def comparable(one: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
     return one.cast(common), other.cast(common)
 
 
-def _matches(
-    rows: Integers, found: NDArray[np.bool_], own: NDArray[np.bool_], made_up: NDArray[np.bool_]
-) -> Matches:
+def _matches(rows: Integers, found: Mask, own: Mask, made_up: Mask) -> Matches:
     first = int(rows[found.argmax()]) if found.any() else None
     count, by_chance = int(found.sum()), float(made_up.mean())
     return Matches(count, len(rows), float(own.mean()), len(own), by_chance, first)
@@ -97,7 +94,7 @@ def _matches(
 
 def _has_near_copy(
     train: pl.DataFrame, probes: pl.DataFrame, itself: Integers, random: np.random.Generator
-) -> NDArray[np.bool_]:
+) -> Mask:
     """Each round buckets rows by some columns, and compares a probe with two in its bucket."""
     scales = {each.name: _scale(each) for each in train}
     allowed = max(1, train.width // COLUMNS_PER_DIFFERENCE)

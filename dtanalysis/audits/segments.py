@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from dtanalysis.audits.bins import bins_of
 from dtanalysis.audits.holdout import Part
 from dtanalysis.audits.target import Target
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.metrics import Estimate, mean_estimate, root_of, share_estimate
 from dtanalysis.core.numbers import amount, counted, percent
-from dtanalysis.trees.model import Floats, Integers
 
 MOST_GROUPS = 20
 MOST_RESULTS = 6

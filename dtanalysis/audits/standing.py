@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from dtanalysis.audits.check import CheckResult
 from dtanalysis.audits.context import Context
+from dtanalysis.audits.leakage.sample import implicated
 from dtanalysis.audits.waivers import is_open
 
 Status: TypeAlias = Literal["late", "leaking", "suspect", "unproven", "available"]
@@ -68,6 +69,6 @@ def _flagged(context: Context, results: Sequence[CheckResult]) -> dict[str, Stat
                 # An error about a column that is not in use was lowered to a warning.
                 is_sure = finding.severity == "error" or finding.evidence.get("in_use") is False
                 flagged["leaking" if is_sure else "suspect"].update(
-                    context.implicated(finding.features)
+                    implicated(finding, context.contract)
                 )
     return {heading: status for status, headings in flagged.items() for heading in headings}

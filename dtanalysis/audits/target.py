@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dtanalysis.core.metrics import Floats, Task, infer_task
+from dtanalysis.core.arrays import Floats
+from dtanalysis.core.metrics import Task, infer_task
 from dtanalysis.core.syntax import plain_number
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

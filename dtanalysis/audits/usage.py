@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 
 from dtanalysis.audits.rows import Rows
+from dtanalysis.core.arrays import Mask
 from dtanalysis.core.conditions import Condition
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import listed
@@ -15,7 +16,6 @@ from dtanalysis.core.findings import Finding
 from dtanalysis.core.numbers import counted, percent
 from dtanalysis.core.regions import EVERY_ROW, AllOf, Region, Within, all_of, any_of
 from dtanalysis.rules.engine import evaluate
-from dtanalysis.rules.matching import Mask
 from dtanalysis.rules.model import Rule, RuleSet
 
 _MOST_RULES_NAMED = 4

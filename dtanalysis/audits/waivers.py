@@ -15,6 +15,8 @@ UNWAIVABLE = (
     "stale-waiver",
     "refused-waiver",
 )
+MEMBERS_IN_USE = "members_in_use"
+"""The evidence of a group of columns: those that each need a waiver, for the group to have one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +39,12 @@ def has_expired(waiver: Waiver, today: date) -> bool:
 def waiver_for(finding: Finding, contract: Contract | None, today: date) -> Waiver | None:
     if contract is None or finding.code in UNWAIVABLE:
         return None
-    current = (each for each in contract.waivers if not has_expired(each, today))
-    return next((each for each in current if covers(each, finding)), None)
+    held = [
+        each for each in contract.waivers if covers(each, finding) and not has_expired(each, today)
+    ]
+    named = {each.feature for each in held}
+    is_whole = None in named or named.issuperset(finding.evidence.get(MEMBERS_IN_USE, ()))
+    return held[0] if held and is_whole else None
 
 
 def apply_waivers(finding: Finding, contract: Contract | None, today: date) -> Finding:

@@ -5,6 +5,7 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from sklearn.tree import DecisionTreeRegressor
 
 import dtanalysis as dta
+from dtanalysis.core.numbers import percent
 from tests.audits.loans import HONEST, LATE, audited, check, found, loans
 
 DATA, TEST = loans(), loans(1500, 1)
@@ -105,10 +106,24 @@ def test_rules_that_predict_nothing_get_no_accuracy(rules):
 def test_the_refit_leaves_out_late_and_leaking_columns(test):
     leak = pl.when(pl.col("defaulted") == "yes").then(pl.col("amount") / 2).alias("written_off")
     test = test if test is None else test.with_columns(leak)
-    refit = audited(LATE, DATA.with_columns(leak), test=test).refit
+    result = audited(LATE, DATA.with_columns(leak), test=test)
+    refit, [note] = result.refit, found(result, "refitted-score")
+    assert f"from 100% to {percent(refit.honest.value)}" in note.message
     assert {"reminders", "strain", "written_off"} <= set(refit.removed)
     assert refit.with_all.value == 1
     assert np.isclose(refit.honest.value, RIGHT.mean(), atol=0.05)
+
+
+def test_a_bare_table_is_not_refitted():
+    data = DATA.with_columns(status="defaulted")
+    result = audited(None, data, None, target="defaulted")
+    assert (result.verdict, result.refit) == ("fail", None)
+    assert audited(None, data).refit.with_all.value == 1
+
+
+def test_a_feature_that_no_rule_tests_is_reported():
+    rules = HONEST.replace("features:\n", "features:\n  age: {type: number}\n")
+    assert [each.features for each in found(audited(rules), "unused-feature")] == [("age",)]
 
 
 def test_a_regression_over_small_counts_stays_a_regression():

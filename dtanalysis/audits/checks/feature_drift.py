@@ -13,8 +13,8 @@ from dtanalysis.audits.context import Context
 from dtanalysis.audits.repeats import comparable
 from dtanalysis.audits.significance import critical_z
 from dtanalysis.audits.target import Target
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.findings import Finding
-from dtanalysis.trees.model import Integers
 
 LARGE_SHIFT = 0.25
 """The usual mark of a major shift in the population stability index."""

@@ -3,32 +3,39 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 from dtanalysis.audits.check import Check, Skipped
 from dtanalysis.audits.context import Context
+from dtanalysis.audits.leakage.sample import implicated, is_group
 from dtanalysis.audits.leakage.scan import MECHANISMS
+from dtanalysis.audits.waivers import MEMBERS_IN_USE
 from dtanalysis.core.findings import Finding
 
 
 def find_leaks(code: str, context: Context) -> Iterator[Finding]:
+    yield from (_judged(each, context) for each in context.leaks.of(code))
+    if context.test_leaks is not None:
+        yield from (_judged(each, context) for each in context.test_leaks.of(code))
     if reason := context.leaks.skipped(code):
         raise Skipped(reason)
-    in_test = (each for each in context.test_leaks if each.code == code)
-    for finding in chain(context.leaks.of(code), in_test):
-        implicated = context.implicated(finding.features)
-        if context.usage.uses(implicated):
-            yield context.usage.attributed(finding, implicated)
-        else:
-            yield _unused(finding, implicated) if finding.features else finding
 
 
-def _unused(finding: Finding, implicated: tuple[str, ...]) -> Finding:
+def _judged(finding: Finding, context: Context) -> Finding:
+    """The finding as it bears on the decisions under audit."""
+    suspects = implicated(finding, context.contract)
+    if not (in_use := [each for each in suspects if context.usage.uses([each])]):
+        return _unused(finding, suspects) if finding.features else finding
+    if is_group(finding):
+        finding = replace(finding, evidence={**finding.evidence, MEMBERS_IN_USE: in_use})
+    return context.usage.attributed(finding, suspects)
+
+
+def _unused(finding: Finding, suspects: tuple[str, ...]) -> Finding:
     """A leak that no decision touches blocks nothing, but the next model could fall for it."""
-    if implicated != finding.features:
+    if suspects != finding.features:
         status = "The contract shows which of these columns is late, and that one is not in use."
     else:
-        status = "It is not in use." if len(implicated) == 1 else "None of these is in use."
+        status = "None of these is in use." if is_group(finding) else "It is not in use."
     return replace(
         finding,
         severity="warning" if finding.severity == "error" else "note",

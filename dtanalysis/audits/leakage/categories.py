@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dtanalysis.audits.leakage.chance import supported, table_surprise
-from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, Integers, crosstab
+from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, crosstab
 from dtanalysis.audits.leakage.evidence import (
     CHECK_TIMING,
     commonest,
@@ -16,6 +16,7 @@ from dtanalysis.audits.leakage.evidence import (
     out_of,
 )
 from dtanalysis.audits.leakage.sample import Sample
+from dtanalysis.core.arrays import Indices
 from dtanalysis.core.findings import Finding, Severity
 from dtanalysis.core.numbers import percent
 
@@ -102,7 +103,7 @@ def measure_markers(column: Column, classes: Column) -> Iterator[Marker]:
 
 
 def _marker(
-    levels: Integers, outcome: int, inside: Integers, outside: Integers, classes: int
+    levels: Indices, outcome: int, inside: Indices, outside: Indices, classes: int
 ) -> Marker:
     hits, strays = int(inside[levels].sum()), int(outside[levels].sum())
     class_rows, other_rows = int(inside.sum()), int(outside.sum())

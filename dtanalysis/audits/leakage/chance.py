@@ -11,14 +11,14 @@ from functools import cache
 
 import numpy as np
 
-from dtanalysis.audits.leakage.columns import Floats, Integers
+from dtanalysis.core.arrays import Floats, Indices
 from dtanalysis.core.findings import Severity
 
 BLOCKING_SURPRISE = math.log(100_000)
 REVIEW_SURPRISE = math.log(500)
 
 
-def table_surprise(table: Integers) -> float:
+def table_surprise(table: Indices) -> float:
     """What the rows of a table of counts save in telling its columns.
 
     >>> round(table_surprise(np.array([[20, 0], [0, 20]])), 1)

@@ -6,13 +6,9 @@ from typing import Literal, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Indices, Mask
 from dtanalysis.core.numbers import amount
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 # Up to this many values, a column is read as a set of labels whatever its type.
 FEW_LEVELS = 12
@@ -63,7 +59,7 @@ class Column:
         return ~np.isnan(self.values)
 
     @cached_property
-    def _coding(self) -> tuple[Floats, Integers]:
+    def _coding(self) -> tuple[Floats, Indices]:
         return np.unique(self.values, return_inverse=True)
 
     @property
@@ -72,12 +68,12 @@ class Column:
         return self._coding[0]
 
     @property
-    def codes(self) -> Integers:
+    def codes(self) -> Indices:
         """Each row's position in `levels`."""
         return self._coding[1]
 
     @cached_property
-    def counts(self) -> Integers:
+    def counts(self) -> Indices:
         return np.bincount(self.codes)
 
     @cached_property
@@ -106,7 +102,7 @@ class Column:
                 return 10.0**-places
         return 0.0
 
-    def take(self, rows: Mask | Integers) -> "Column":
+    def take(self, rows: Mask | Indices) -> "Column":
         return replace(self, values=self.values[rows])
 
     def presence(self) -> "Column":
@@ -138,7 +134,7 @@ def both_present(first: Column, second: Column) -> tuple[Column, Column]:
     return (first, second) if rows.all() else (first.take(rows), second.take(rows))
 
 
-def crosstab(first: Column, second: Column) -> Integers:
+def crosstab(first: Column, second: Column) -> Indices:
     """Rows for each level of `first` (down) and of `second` (across)."""
     height, width = len(first.levels), len(second.levels)
     cells = np.bincount(first.codes * width + second.codes, minlength=height * width)

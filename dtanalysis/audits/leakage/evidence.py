@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from dtanalysis.audits.bins import FEWEST_ROWS_NAMED, range_names
-from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, Integers, crosstab
+from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, crosstab
 from dtanalysis.audits.leakage.sample import Sample
+from dtanalysis.core.arrays import Indices
 
 MOST_BARS = 10
 MOST_SERIES = 8
@@ -43,12 +44,12 @@ def evidence(sample: Sample, shown: Column, **figures: Any) -> dict[str, Any]:
     return {"rows": sample.rows, **rounded, "plot": plot}
 
 
-def grouped(name: str, codes: Integers, *labels: str) -> Column:
+def grouped(name: str, codes: Indices, *labels: str) -> Column:
     """A column of named groups to plot."""
     return Column(name, codes.astype(float), "category", labels)
 
 
-def tenths(name: str, places: Integers) -> Column:
+def tenths(name: str, places: Indices) -> Column:
     """Rows grouped by their place in some order, without the values that set the order."""
     labels = (f"{10 * part}% to {10 * part + 10}%" for part in range(10))
     return grouped(name, places * 10 // len(places), *labels)
@@ -97,7 +98,7 @@ def commonest(column: Column, most: int, fewest: int) -> Column:
     return keep_levels(column, kept[column.counts[kept] >= fewest])
 
 
-def keep_levels(column: Column, kept: Integers) -> Column:
+def keep_levels(column: Column, kept: Indices) -> Column:
     """The column with all other levels put together."""
     position = np.full(len(column.levels), len(kept))
     position[kept] = np.arange(len(kept))

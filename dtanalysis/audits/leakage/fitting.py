@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dtanalysis.audits.leakage.columns import Floats, Integers, Mask
+from dtanalysis.core.arrays import Floats, Indices, Mask
 
 _NOTHING_LEFT = 1e-11
 # A fit that leaves more of the variance than this is no identity.
@@ -14,7 +14,7 @@ TRIMMINGS = 3
 NEGLIGIBLE = 0.01
 
 
-def select_terms(block: Floats, goal: Floats, most: int) -> Integers:
+def select_terms(block: Floats, goal: Floats, most: int) -> Indices:
     """Forward selection: each time, the term that explains most of what is left."""
     scores = _standardized(np.column_stack([block, goal]))
     left = scores.T @ scores / len(goal)
@@ -30,7 +30,7 @@ def select_terms(block: Floats, goal: Floats, most: int) -> Integers:
     return np.array(chosen, dtype=np.intp)
 
 
-def needed_terms(block: Floats, goal: Floats, most: int) -> Iterator[Integers]:
+def needed_terms(block: Floats, goal: Floats, most: int) -> Iterator[Indices]:
     """Sets of terms that fit the goal closely, on all rows and then without the worst fitted."""
     rows = np.arange(len(goal))
     for _ in range(TRIMMINGS + 1):
@@ -44,7 +44,7 @@ def needed_terms(block: Floats, goal: Floats, most: int) -> Iterator[Integers]:
         rows = np.flatnonzero(misses <= np.quantile(misses, 1 - TRIMMED))
 
 
-def parting_sums(block: Floats, upper: Mask, most: int) -> list[tuple[Integers, Floats]]:
+def parting_sums(block: Floats, upper: Mask, most: int) -> list[tuple[Indices, Floats]]:
     """Terms and weights whose sum nearly parts the rows: weights of one first, and few terms."""
     smaller = int(min(upper.sum(), (~upper).sum()))
     kept = select_terms(block, upper.astype(float), min(most, smaller // 5))
@@ -100,7 +100,7 @@ def fit_boundary(block: Floats, upper: Mask) -> Floats:
     return np.asarray(weights[:-1] / block.std(axis=0))
 
 
-def _prune(block: Floats, goal: Floats) -> Integers:
+def _prune(block: Floats, goal: Floats) -> Indices:
     """Backward elimination of each term that the fit can lose without its error growing by half."""
     scores, aim = _standardized(block), _standardized(goal)
     products, toward = scores.T @ scores / len(aim), scores.T @ aim / len(aim)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dtanalysis.audits.leakage.chance import supported
-from dtanalysis.audits.leakage.columns import Column, Integers, correlation
+from dtanalysis.audits.leakage.columns import Column, correlation
 from dtanalysis.audits.leakage.evidence import evidence, tenths
 from dtanalysis.audits.leakage.names import names_an_identifier
 from dtanalysis.audits.leakage.sample import Sample
+from dtanalysis.core.arrays import Indices
 from dtanalysis.core.findings import Finding, Severity
 from dtanalysis.core.numbers import percent
 
@@ -83,7 +84,7 @@ def is_identifier(column: Column) -> bool:
     return bool(counts_up or (spacing == 1).mean() >= 0.7 or names_an_identifier(column.name))
 
 
-def measure_runs(sample: Sample, order: Integers) -> Runs:
+def measure_runs(sample: Sample, order: Indices) -> Runs:
     """Compare each row's target with the next one's, as in the Wald-Wolfowitz runs test."""
     target, rows = sample.target.take(order), len(order)
     shares = target.counts / rows
@@ -108,7 +109,7 @@ def measure_runs(sample: Sample, order: Integers) -> Runs:
     return Runs(likeness, free * likeness**2 / 2 - math.log(2))
 
 
-def _severity(sample: Sample, order: Integers, runs: Runs) -> Severity | None:
+def _severity(sample: Sample, order: Indices, runs: Runs) -> Severity | None:
     if runs.likeness < HINTS:
         return None
     if sample.classification:
@@ -121,7 +122,7 @@ def _severity(sample: Sample, order: Integers, runs: Runs) -> Severity | None:
     return "error" if steady and ordered else "warning"
 
 
-def _orders(column: Column, random: np.random.Generator) -> dict[str, Integers]:
+def _orders(column: Column, random: np.random.Generator) -> dict[str, Indices]:
     """The rows that have the identifier, sorted by each way of reading it."""
     rows = random.permutation(np.flatnonzero(column.present))
     codes = column.codes[rows]
@@ -136,6 +137,6 @@ def _orders(column: Column, random: np.random.Generator) -> dict[str, Integers]:
     return {name: rows[np.argsort(key, kind="stable")] for name, key in keys.items()}
 
 
-def _completed(order: Integers, rows: int) -> Integers:
+def _completed(order: Indices, rows: int) -> Indices:
     """An order of some rows, followed by the rest."""
     return np.concatenate([order, np.setdiff1d(np.arange(rows), order)])

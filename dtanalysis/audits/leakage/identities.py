@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from dtanalysis.audits.leakage.blind_spots import unfinished
 from dtanalysis.audits.leakage.chance import REVIEW_SURPRISE
 from dtanalysis.audits.leakage.evidence import evidence
 from dtanalysis.audits.leakage.linear import boundary_identities, sum_identities
 from dtanalysis.audits.leakage.logic import rule_identities
 from dtanalysis.audits.leakage.matching import matching_identities
 from dtanalysis.audits.leakage.pairs import pair_identities, steady_pairs
-from dtanalysis.audits.leakage.sample import Sample
+from dtanalysis.audits.leakage.sample import Sample, blocked
 from dtanalysis.audits.leakage.strength import association
 from dtanalysis.audits.leakage.terms import Identity, terms_of
 from dtanalysis.core.errors import listed
@@ -23,24 +24,36 @@ SEARCHES = (
     rule_identities,
     matching_identities,
 )
-MOST_GROUPS = 8
+MOST_GROUPS, MOST_ROUNDS = 8, 4
 # A member with less than this share of the best one's link to the target is no suspect.
 FAR_BEHIND = 0.1
 
 
 def find_identities(sample: Sample) -> Iterator[Finding]:
-    for identity in search_identities(sample):
-        alone = len(identity.members) == 1
-        yield Finding(
-            CODE,
-            "error",
-            f"{_joined(identity.members)} {'gives' if alone else 'together give'} the target away: "
-            f"{identity.clause}.",
-            "Find out which of these columns get their value after the decision, leave those out "
-            "and fit again. The data cannot say which they are: the others may be honest.",
-            identity.members,
-            evidence=evidence(sample, identity.shown, agreement=identity.agreement),
-        )
+    """Search again where a round was cut short, or the contract cleared a member of a group."""
+    for _ in range(MOST_ROUNDS):
+        found = [_finding(sample, each) for each in search_identities(sample)]
+        yield from found
+        sample = sample.after(found)
+        if len(found) < MOST_GROUPS and len(sample.removed) == len(blocked(found)):
+            return
+    yield unfinished(
+        "the table has too many groups of columns that give the target to list them all",
+        "Remove the late columns from the table, and audit again.",
+    )
+
+
+def _finding(sample: Sample, identity: Identity) -> Finding:
+    verb = "together give" if len(identity.members) > 1 else "gives"
+    return Finding(
+        CODE,
+        "error",
+        f"{_joined(identity.members)} {verb} the target away: {identity.clause}.",
+        "Find out which of these columns get their value after the decision, leave those out "
+        "and fit again. The data cannot say which they are: the others may be honest.",
+        identity.members,
+        evidence=evidence(sample, identity.shown, agreement=identity.agreement),
+    )
 
 
 def search_identities(sample: Sample) -> list[Identity]:

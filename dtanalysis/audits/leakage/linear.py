@@ -7,7 +7,7 @@ from itertools import compress, product
 
 import numpy as np
 
-from dtanalysis.audits.leakage.columns import Column, Floats, Integers, Mask
+from dtanalysis.audits.leakage.columns import Column
 from dtanalysis.audits.leakage.evidence import out_of
 from dtanalysis.audits.leakage.fitting import fit_trimmed, needed_terms, parting_sums
 from dtanalysis.audits.leakage.formulas import formula_identity
@@ -20,6 +20,7 @@ from dtanalysis.audits.leakage.terms import (
     matrix,
     without_noise,
 )
+from dtanalysis.core.arrays import Floats, Indices, Mask
 
 SEARCH_ROWS = 2_000
 FEWEST_ROWS = 20
@@ -158,8 +159,8 @@ def _verify(
 
 
 def _complete_blocks(
-    terms: Sequence[Term], rows: Integers, logs: bool
-) -> Iterator[tuple[list[Term], Floats, Integers]]:
+    terms: Sequence[Term], rows: Indices, logs: bool
+) -> Iterator[tuple[list[Term], Floats, Indices]]:
     """The fullest terms on the rows that have them all: first on most rows, then on fewer."""
     values = _scaled(matrix(terms, rows), logs)
     known = np.isfinite(values)

@@ -8,12 +8,13 @@ import numpy as np
 
 from dtanalysis.audits.leakage.categories import MOST_LEVELS
 from dtanalysis.audits.leakage.chance import BLOCKING_SURPRISE, table_surprise
-from dtanalysis.audits.leakage.columns import Column, Integers, Mask
+from dtanalysis.audits.leakage.columns import Column
 from dtanalysis.audits.leakage.evidence import grouped
 from dtanalysis.audits.leakage.proxies import SHARP
 from dtanalysis.audits.leakage.relations import measure_edge, sharpness
 from dtanalysis.audits.leakage.sample import Sample
 from dtanalysis.audits.leakage.terms import Identity, Term
+from dtanalysis.core.arrays import Indices, Mask
 
 MOST_CONDITIONS = 6
 
@@ -85,7 +86,7 @@ def _peel(sample: Sample, columns: Sequence[Column]) -> list[Condition]:
     return []
 
 
-def _conditions(column: Column, cells: Integers, cost: float) -> Iterator[Condition]:
+def _conditions(column: Column, cells: Indices, cost: float) -> Iterator[Condition]:
     table = np.bincount(cells, minlength=2 * len(column.levels)).reshape(-1, 2)
     seen, totals = table.sum(axis=1), table.sum(axis=0)
     cost += math.log(4 * column.distinct) if column.continuous else len(table) * math.log(2)
@@ -109,7 +110,7 @@ def _free_of(column: Column, taken: Mask) -> Iterator[Mask]:
         yield (places > used[-1]) & (places < column.distinct)
 
 
-def _is_sharp(column: Column, levels: Mask, seen: Integers) -> bool:
+def _is_sharp(column: Column, levels: Mask, seen: Indices) -> bool:
     if not column.continuous:
         return True
     lower, counts = (levels if levels[0] else ~levels)[: column.distinct], seen[: column.distinct]

@@ -5,10 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from dtanalysis.audits.leakage.columns import Column, Floats
+from dtanalysis.audits.leakage.columns import Column
 from dtanalysis.audits.leakage.formulas import formula_identity
 from dtanalysis.audits.leakage.sample import Sample
 from dtanalysis.audits.leakage.terms import Identity, Term, two_classes
+from dtanalysis.core.arrays import Floats
 
 PROBES = 40
 PROMISING = 0.8

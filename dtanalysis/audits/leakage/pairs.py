@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from dtanalysis.audits.leakage.columns import Column, Floats, Integers, Mask, both_present
+from dtanalysis.audits.leakage.columns import Column, both_present
 from dtanalysis.audits.leakage.formulas import formula_identity
 from dtanalysis.audits.leakage.one_class import describe_blank, judge_blank, measure_blank
 from dtanalysis.audits.leakage.sample import Sample
@@ -26,6 +26,7 @@ from dtanalysis.audits.leakage.terms import (
     two_classes,
     without_noise,
 )
+from dtanalysis.core.arrays import Floats, Indices, Mask
 
 Operation = Callable[[Floats, Floats], Floats]
 Score = Callable[[Floats, Floats], Floats]
@@ -79,14 +80,14 @@ class Probes:
     after: Floats
 
     @classmethod
-    def of(cls, terms: Sequence[Term], before: Integers, after: Integers) -> Self:
+    def of(cls, terms: Sequence[Term], before: Indices, after: Indices) -> Self:
         return cls(matrix(terms, before), matrix(terms, after))
 
     def alone(self, score: Score) -> Floats:
         return score(self.before, self.after)
 
     def combined(
-        self, score: Score, pattern: str, first: Integers, second: Integers, most: int = PROBES
+        self, score: Score, pattern: str, first: Indices, second: Indices, most: int = PROBES
     ) -> Floats:
         """The score of each pair of terms, in blocks that stay in the processor's cache."""
         operation, block = OPERATIONS[pattern], 2**15 // most
@@ -151,8 +152,8 @@ def _steady_in(sample: Sample, terms: Sequence[Term], rows: Mask) -> list[Pair]:
 
 
 def _screen(
-    probes: Probes, score: Score, pattern: str, among: Integers
-) -> tuple[Integers, Integers, Floats]:
+    probes: Probes, score: Score, pattern: str, among: Indices
+) -> tuple[Indices, Indices, Floats]:
     """The promising pairs among some terms, with their scores."""
     first, second = (among[each] for each in np.triu_indices(len(among), 1))
     if pattern == "{} / {}":
@@ -178,7 +179,7 @@ def _finalists(scored: list[tuple[float, Pair]]) -> list[Pair]:
     return finalists[:FINALISTS]
 
 
-def _rows_in_order(sample: Sample) -> tuple[Integers, Integers]:
+def _rows_in_order(sample: Sample) -> tuple[Indices, Indices]:
     """Pairs of rows whose targets differ the same way: near each other, if they are amounts."""
     random, target = sample.random(), sample.target
     if not target.continuous:

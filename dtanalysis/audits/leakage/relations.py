@@ -11,15 +11,9 @@ from typing import Literal
 import numpy as np
 
 from dtanalysis.audits.leakage.chance import order_surprise, table_surprise
-from dtanalysis.audits.leakage.columns import (
-    Column,
-    Floats,
-    Integers,
-    both_present,
-    correlation,
-    crosstab,
-)
+from dtanalysis.audits.leakage.columns import Column, both_present, correlation, crosstab
 from dtanalysis.audits.leakage.sample import MOST_CLASSES
+from dtanalysis.core.arrays import Floats, Indices
 
 # The gap of evenly spread rows. A narrower one is luck, and is given no credit.
 EVEN_GAP = 0.2
@@ -151,7 +145,7 @@ def measure_order(source: Column, result: Column) -> Relation | None:
     )
 
 
-def measure_edge(levels: Floats, below: Integers, above: Integers, misses: int = 0) -> Edge:
+def measure_edge(levels: Floats, below: Indices, above: Indices, misses: int = 0) -> Edge:
     """The edge between two sides, each given as its rows at every level."""
     rows = int(min(below.sum(), above.sum()))
     depths = rows * np.array([0.1, 0.5])
@@ -165,7 +159,7 @@ def measure_edge(levels: Floats, below: Integers, above: Integers, misses: int =
     return Edge(rows, max(float(gap), EVEN_GAP), misses)
 
 
-def _best_cut(below: Integers, above: Integers) -> tuple[int, int]:
+def _best_cut(below: Indices, above: Indices) -> tuple[int, int]:
     """The last level under the best cut, and the rows on the wrong side of it."""
     wrong = (above.cumsum() + below.sum() - below.cumsum())[:-1]
     end = int(wrong.argmin())
@@ -176,7 +170,7 @@ def _best_cut(below: Integers, above: Integers) -> tuple[int, int]:
     return end, int(wrong[end])
 
 
-def _longest_rise(sequence: Integers) -> int:
+def _longest_rise(sequence: Indices) -> int:
     """The length of the longest subsequence that never falls, by patience sorting."""
     piles: list[int] = []
     for value in sequence.tolist():

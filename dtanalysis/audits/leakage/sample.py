@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from dtanalysis.audits.leakage.columns import Column, Integers
+from dtanalysis.audits.leakage.columns import Column
+from dtanalysis.core.arrays import Indices
+from dtanalysis.core.contract import Contract
 from dtanalysis.core.findings import Finding
 
 MOST_ROWS = 20_000
@@ -22,7 +24,8 @@ OFTEN_ZERO = 0.05
 class Sample:
     """Columns that vary, on rows that have a target, in the table's own order.
 
-    `found` holds the findings so far, and `removed` the columns that they block.
+    `found` holds the findings so far, and `removed` the columns that they block. Of those,
+    `members` are blocked only as one of a group, and may be honest.
     """
 
     target: Column
@@ -31,8 +34,10 @@ class Sample:
     seed: int
     width: int
     table_rows: int
+    contract: Contract | None
     found: tuple[Finding, ...] = ()
     removed: tuple[Column, ...] = ()
+    members: tuple[Column, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -59,9 +64,14 @@ class Sample:
 
     def after(self, found: Sequence[Finding]) -> "Sample":
         """What is left to examine once the columns that these findings block are removed."""
-        names = blocked(found)
+        narrowed = [replace(each, features=implicated(each, self.contract)) for each in found]
+        names, in_groups = blocked(narrowed), blocked(filter(is_group, found))
         removed = tuple(each for each in self.columns if each.name in names)
-        return replace(self.without(names), found=tuple(found), removed=removed)
+        members = tuple(each for each in removed if each.name in in_groups)
+        return replace(self.without(names), found=tuple(narrowed), removed=removed, members=members)
+
+    def is_late(self, column: Column) -> bool:
+        return self.contract is not None and self.contract.availability(column.name).late
 
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -71,21 +81,35 @@ def blocked(found: Iterable[Finding]) -> set[str]:
     return {name for finding in found if finding.severity == "error" for name in finding.features}
 
 
-def draw_sample(frame: pl.DataFrame, target: str, classification: bool, seed: int) -> Sample:
+def is_group(finding: Finding) -> bool:
+    return len(finding.features) > 1
+
+
+def implicated(finding: Finding, contract: Contract | None) -> tuple[str, ...]:
+    """Of columns that leak together, a late one accounts for the leak and clears the available."""
+    if contract is None or not any(contract.availability(each).late for each in finding.features):
+        return finding.features
+    return tuple(each for each in finding.features if not contract.availability(each).available)
+
+
+def draw_sample(
+    frame: pl.DataFrame, target: str, classification: bool, seed: int, contract: Contract | None
+) -> Sample:
     outcome = Column.of(frame[target])
     rows = np.flatnonzero(outcome.present)
     if len(rows) > MOST_ROWS:
         rows = _choose_rows(outcome, rows, classification, np.random.default_rng(seed))
     columns = (Column.of(series.gather(rows)) for series in frame.drop(target))
     varying = tuple(column for column in columns if len(column.levels) > 1)
+    labelled = int(outcome.present.sum())
     return Sample(
-        outcome.take(rows), varying, classification, seed, len(varying), int(outcome.present.sum())
+        outcome.take(rows), varying, classification, seed, len(varying), labelled, contract
     )
 
 
 def _choose_rows(
-    target: Column, rows: Integers, classification: bool, random: np.random.Generator
-) -> Integers:
+    target: Column, rows: Indices, classification: bool, random: np.random.Generator
+) -> Indices:
     shuffled = random.permutation(rows)
     chosen = [shuffled[:MOST_ROWS]]
     if classification and target.distinct <= MOST_CLASSES:

@@ -9,6 +9,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from dtanalysis.audits.leakage import (
+    blind_spots,
     categories,
     derived,
     identifiers,
@@ -17,10 +18,9 @@ from dtanalysis.audits.leakage import (
     proxies,
     strength,
 )
-from dtanalysis.audits.leakage.sample import Sample, blocked, draw_sample
+from dtanalysis.audits.leakage.sample import Sample, blocked, draw_sample, is_group
+from dtanalysis.core.contract import Contract
 from dtanalysis.core.findings import Finding, worst_first
-
-FEWEST_ROWS = 20
 
 
 class Mechanism(NamedTuple):
@@ -31,6 +31,7 @@ class Mechanism(NamedTuple):
 
 
 _MECHANISMS = (
+    Mechanism(blind_spots.CODE, "The search could have found a leak", blind_spots.find_blind_spots),
     Mechanism(
         identifiers.CODE, "No identifier encodes the target", identifiers.find_identifier_leaks
     ),
@@ -83,10 +84,28 @@ class Scan:
     def skipped(self, code: str) -> str | None:
         return self.reasons.get(code)
 
+    def beyond(self, earlier: "Scan", prefix: str) -> "Scan":
+        """What this scan, of a few columns in other rows, adds to an `earlier` one of them all."""
+        known = {(each.severity, frozenset(each.features)) for each in earlier.found}
+        # Strength is judged against the other columns, so it takes them all.
+        new = [
+            replace(each, message=prefix + each.message)
+            for each in self.found
+            if each.features
+            and each.code != strength.CODE
+            and (each.severity, frozenset(each.features)) not in known
+        ]
+        return replace(self, found=new)
 
-def scan(frame: pl.DataFrame, target: str, task: str, seed: int = 0) -> Scan:
-    """Look for columns of a typed table that give its target away."""
-    sample = draw_sample(frame, target, task == "classification", seed)
+
+def scan(
+    frame: pl.DataFrame, target: str, task: str, seed: int = 0, contract: Contract | None = None
+) -> Scan:
+    """Look for columns of a typed table that give its target away.
+
+    A column that the contract clears of one finding stays in the search for others.
+    """
+    sample = draw_sample(frame, target, task == "classification", seed, contract)
     found: list[Finding] = []
     reasons, crashes = {}, {}
     for mechanism in _MECHANISMS:
@@ -101,28 +120,34 @@ def scan(frame: pl.DataFrame, target: str, task: str, seed: int = 0) -> Scan:
         except Exception as crash:
             crashes[mechanism.code] = crash
     found = _without_repeats(found)
+    if not blind_spots.why_unsearchable(sample) and (weak := blind_spots.why_too_weak(sample)):
+        silent = MECHANISMS.keys() - {each.code for each in found} - crashes.keys()
+        reasons = dict.fromkeys(silent, weak) | reasons
     if sample.rows < sample.table_rows:
         remark = f"The figures are from a sample of the {sample.table_rows:,} rows."
-        found = [replace(finding, message=f"{finding.message} {remark}") for finding in found]
+        found = [replace(each, message=f"{each.message} {remark}") for each in found]
     return Scan(sample.rows, found, reasons, crashes)
 
 
 def _reason_to_skip(mechanism: Mechanism, sample: Sample) -> str | None:
-    if sample.rows < FEWEST_ROWS:
-        return f"fewer than {FEWEST_ROWS} rows have a target, too few to tell a leak from chance"
-    if sample.target.distinct < 2:
-        return "the target has only one value"
+    if mechanism.code != blind_spots.CODE and (reason := blind_spots.why_unsearchable(sample)):
+        return reason
     if mechanism.needs_classes and sample.classes is None:
         return "the target has no classes"
     return None
 
 
 def _without_repeats(found: Sequence[Finding]) -> list[Finding]:
-    """Drop each warning whose columns are all blocked, or already up for review."""
-    reported = blocked(found)
+    """One review a column: drop a warning about one that is blocked, or warned of, on its own.
+
+    A group stands in for no warning, since a contract or a waiver may clear it.
+    """
+    reported = blocked(each for each in found if not is_group(each))
     kept = []
     for finding in found:
-        if finding.severity != "warning" or not reported.issuperset(finding.features):
+        if finding.severity != "warning":
+            kept.append(finding)
+        elif reported.isdisjoint(finding.features):
             kept.append(finding)
             reported.update(finding.features)
     return kept

@@ -37,10 +37,15 @@ class Strength(NamedTuple):
 
 
 def find_strong_predictors(sample: Sample) -> Iterator[Finding]:
-    strengths = [measure_strength(column, sample) for column in sample.columns]
-    shares = np.array([each.share for each in strengths])
-    for column, strength in zip(sample.columns, strengths, strict=True):
-        rivals = int(((shares >= STRONG) | (1 - shares <= NEAR * (1 - strength.share))).sum()) - 1
+    """A member of a group is judged on its own too, since the group may be waived."""
+    members = (each for each in sample.members if not sample.is_late(each))
+    strengths = {each: measure_strength(each, sample) for each in (*sample.columns, *members)}
+    # Other strong columns show that the target is simply easy to tell, unless they are late.
+    peers = [each for each in sample.columns if not sample.is_late(each)]
+    shares = np.array([strengths[each].share for each in peers])
+    for column, strength in strengths.items():
+        near = (shares >= STRONG) | (1 - shares <= NEAR * (1 - strength.share))
+        rivals = int(near.sum()) - (column in peers)
         for sign in _signs(sample, column, strength, rivals):
             if supported("warning", sign.surprise - sample.search_cost):
                 yield Finding(

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dtanalysis.audits.leakage.columns import Column, Floats, Integers
+from dtanalysis.audits.leakage.columns import Column
 from dtanalysis.audits.leakage.sample import Sample
+from dtanalysis.core.arrays import Floats, Indices
 
 MINUTES_A_DAY = 1440
 
@@ -45,7 +46,7 @@ def terms_of(columns: Iterable[Column]) -> list[Term]:
     return terms
 
 
-def matrix(terms: Sequence[Term], rows: Integers) -> Floats:
+def matrix(terms: Sequence[Term], rows: Indices) -> Floats:
     """One row for each of `rows` and one column a term."""
     return np.array([term.column.values[rows] for term in terms]).reshape(len(terms), len(rows)).T
 
@@ -59,7 +60,7 @@ def is_amount(sample: Sample) -> bool:
     return sample.target.ordered and sample.target.distinct > 2
 
 
-def two_classes(sample: Sample) -> tuple[Integers, Integers]:
+def two_classes(sample: Sample) -> tuple[Indices, Indices]:
     """The rows of the two commonest values of the target. A cut that parts all must part them."""
     first, second = np.argsort(-sample.target.counts, kind="stable")[:2]
     codes = sample.target.codes

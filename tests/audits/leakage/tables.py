@@ -34,11 +34,14 @@ class Table:
     def found(self, target, **columns):
         return summary(self.scan(target, **columns))
 
+    def blocked(self, target, **columns):
+        return {each for each in self.found(target, **columns) if each[0] == "error"}
+
 
 def summary(result):
     """Each error and warning as (severity, code, columns in alphabetical order)."""
     return {
         (each.severity, each.code, *sorted(each.features))
         for each in result.findings
-        if each.severity != "note"
+        if each.severity != "note" and each.features
     }

@@ -25,7 +25,7 @@ def group(*names):
 )
 def test_a_formula_of_two_columns_is_reported_as_a_group(table, formula):
     a, b = table.amounts(), table.amounts()
-    assert table.found(formula(a, b), a=a, b=b) == {group("a", "b")}
+    assert table.blocked(formula(a, b), a=a, b=b) == {group("a", "b")}
 
 
 @pytest.mark.parametrize("cut", [False, True])
@@ -73,13 +73,13 @@ def test_follow_up_that_reaches_the_end_of_the_study_only_in_survivors(table):
 
 def test_any_of_several_flags(table):
     flags = {name: table.chance(0.15) for name in "abc"}
-    assert table.found(flags["a"] | flags["b"] | flags["c"], **flags) == {group("a", "b", "c")}
+    assert table.blocked(flags["a"] | flags["b"] | flags["c"], **flags) == {group("a", "b", "c")}
 
 
 def test_two_labels_that_match(table):
     booked = table.random.choice(list("abcde"), 600)
     given = np.where(table.chance(0.4), table.random.choice(list("bcdef"), 600), booked)
-    assert table.found(booked != given, booked=booked, given=given) == {group("booked", "given")}
+    assert table.blocked(booked != given, booked=booked, given=given) == {group("booked", "given")}
 
 
 def test_leaks_that_hide_behind_others(table):

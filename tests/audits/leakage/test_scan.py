@@ -23,7 +23,11 @@ def test_a_crash_shows_in_its_own_mechanism_only(table, monkeypatch):
 
 def test_a_mechanism_that_cannot_run_says_why(table):
     tiny = Table(rows=12)
-    assert all("fewer than 20 rows" in tiny.scan(tiny.event).skipped(code) for code in MECHANISMS)
+    result = tiny.scan(tiny.event)
+    [finding] = result.findings
+    assert all(
+        "fewer than 20 rows" in result.skipped(code) for code in {*MECHANISMS} - {finding.code}
+    )
     assert "one value" in table.scan(np.ones(600, dtype=int)).skipped("target-proxy")
     amounts = table.scan(table.score)
     assert "no classes" in amounts.skipped("one-class-column")
