@@ -1,5 +1,6 @@
 """The `fit` and `explain` commands."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,7 +8,7 @@ import typer
 
 import dtanalysis as dta
 from dtanalysis.cli.options import AsJson, reads_tables
-from dtanalysis.core.errors import InputError, suggestion
+from dtanalysis.core.errors import InputError, Place, listed
 from dtanalysis.files.table_options import TableOptions
 
 if TYPE_CHECKING:
@@ -161,22 +162,22 @@ def explain(
     _check_outputs(None, plot, inputs)
     learned, rows = as_tree(tree), None
     result: Any = learned
-    if data is not None and (node is not None or importance or stability or over):
-        from dtanalysis.trees.examples import examples_for
+    with progress("Explaining") as report:
+        if data is not None and (node is not None or importance or stability or over):
+            from dtanalysis.trees.examples import examples_for
 
-        rows = examples_for(learned, data, contract=contract, options=table_options)
-    if node is not None:
-        result = dta.explain_split(learned, rows, node=node, feature=feature)
-    elif given or row:
-        table = _record(learned, given) if given else data
-        result = dta.explain_row(learned, _read_rows(learned, table, table_options), (row or 1) - 1)
-    elif importance:
-        result = dta.feature_importance(learned, rows, seed=seed)
-    elif stability:
-        with progress("Regrowing") as report:
+            rows = examples_for(learned, data, contract=contract, options=table_options)
+        if node is not None:
+            result = dta.explain_split(learned, rows, node=node, feature=feature)
+        elif given or row:
+            table = _read_rows(learned, _record(learned, given) if given else data, table_options)
+            result = dta.explain_row(learned, table, (row or 1) - 1)
+        elif importance:
+            result = dta.feature_importance(learned, rows, seed=seed)
+        elif stability:
             result = dta.stability(learned, rows, resamples=resamples, seed=seed, progress=report)
-    elif pruning:
-        result = dta.pruning_curve(learned)
+        elif pruning:
+            result = dta.pruning_curve(learned)
     _draw(result, plot, inputs, **({"over": over, "data": rows} if over else {}))
     _show(_nodes(learned) if as_json and result is learned else result, as_json, plot)
 
@@ -201,20 +202,19 @@ def _read_rows(tree: "Tree", table: Any, options: TableOptions) -> Any:
 
 
 def _record(tree: "Tree", given: list[str]) -> dict[str, list[str]]:
-    cells, headings = {}, [feature.heading for feature in tree.features]
+    from dtanalysis.trees.subjects import feature_position
+
+    cells = {}
     for pair in given:
         heading, sign, value = pair.partition("=")
         if not sign:
             raise InputError(f'--given takes COLUMN=VALUE, not "{pair}"')
-        if heading not in headings:
-            raise InputError(
-                f'the tree has no feature "{heading}"', remedy=suggestion(heading, headings)
-            )
+        feature_position(heading, tree.headings)
         cells[heading] = [value]
     if absent := [each.heading for each in tree.used_features if each.heading not in cells]:
         raise InputError(
-            f"the tree also uses {', '.join(absent)}",
-            remedy=f"Give each a value, or none if it is missing: --given {absent[0]}=",
+            f"the tree also uses {listed(absent)}",
+            remedy=f"Give each a value, or none if missing: --given {shlex.quote(absent[0])}=",
         )
     return cells
 
@@ -230,6 +230,7 @@ def _nodes(tree: "Tree") -> dict[str, Any]:
             "rows": tree.rows[node],
             "impurity": tree.impurity[node],
             "prediction": tree.prediction(node),
+            **({"action": tree.action(node)} if tree.actions else {}),
         }
         for node in tree.walk()
     ]
@@ -244,6 +245,12 @@ def _check_outputs(output: Path | None, picture: Path | None, inputs: list[Path 
         check_output(path, inputs)
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("the tree and its picture need different files")
+    if output is not None and output.suffix.lower() != ".json":
+        raise InputError(
+            "a learned tree is saved under a name that ends in .json",
+            Place(str(output)),
+            remedy="`dtanalysis extract` then writes it as rules.",
+        )
 
 
 def _draw(subject: Any, path: Path | None, inputs: list[Path | None], **options: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.metrics import (
     Estimate,
     Score,
@@ -17,7 +18,7 @@ from dtanalysis.core.metrics import (
 )
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.holdout import Fold, Grouping
-from dtanalysis.trees.model import Floats, Integers, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.prediction import find_leaves
 
 

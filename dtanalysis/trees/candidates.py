@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import lean_kernel
 from dtanalysis.trees.assembly import described, new_records
 from dtanalysis.trees.criteria.catalogue import Criterion
@@ -16,7 +17,6 @@ from dtanalysis.trees.cuts import cuts_between
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.kernels.layout import Records
 from dtanalysis.trees.limits import directions_for, rules_for
-from dtanalysis.trees.model import Floats, Integers
 from dtanalysis.trees.settings import Settings
 
 

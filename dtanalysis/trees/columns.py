@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.errors import InputError, listed
 from dtanalysis.core.features import FeatureType
-from dtanalysis.trees.model import Floats, Integers
 
 
 class Numbers(NamedTuple):
@@ -50,6 +50,8 @@ class Frame(NamedTuple):
 def as_frame(table: Any) -> Frame:
     if type(table) is np.ndarray:
         return _from_array(table)
+    if type(table) is Frame:
+        return table
     if is_from("pandas", table, "DataFrame"):
         keys = table.columns.tolist()
         return _named(keys, len(table), lambda at: table[keys[at]])
@@ -96,6 +98,8 @@ def read_column(column: Any, heading: str) -> Numbers | Coded:
         return _from_pandas(column, heading)
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
         return _from_polars(column, heading)
+    if isinstance(column, Numbers | Coded):
+        return column
     array = as_array(column)
     if array.ndim != 1:
         raise InputError(f'"{heading}" must have one value for each row')

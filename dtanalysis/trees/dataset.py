@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.features import Feature, feature_names
 from dtanalysis.trees.columns import as_frame, read_column
 from dtanalysis.trees.encoding import learn_column
-from dtanalysis.trees.model import ClassLabel, Floats, Task
+from dtanalysis.trees.model import ClassLabel, Task
 from dtanalysis.trees.targets import LARGEST_TARGET, read_targets, read_weights, target_columns
 
 MOST_ROWS = 2**30 - 1
@@ -40,6 +41,10 @@ class Dataset:
     @property
     def row_count(self) -> int:
         return len(self.y)
+
+    @property
+    def headings(self) -> list[str]:
+        return [feature.heading for feature in self.features]
 
     def subset(self, rows: ArrayLike) -> Self:
         """The rows at these positions, which may repeat, or under this mask."""
@@ -112,7 +117,7 @@ def encode(
     frame = as_frame(X)
     _check_size(frame.row_count, frame.column_count, y)
     headings = frame.headings or default_headings(frame.column_count)
-    forced = _positions(() if categorical is None else categorical, headings)
+    forced = () if categorical is None else _positions(categorical, headings)
     matrix = None if forced else frame.numbers()
     learned = [
         learn_column(read_column(frame.column(index), heading), heading, index in forced)
@@ -168,13 +173,14 @@ def _positions(chosen: Iterable[str | int | bool], headings: list[str]) -> set[i
     keys = [chosen] if isinstance(chosen, str) else list(chosen)
     if len(keys) == len(headings) and all(isinstance(key, bool | np.bool_) for key in keys):
         return {index for index, key in enumerate(keys) if key}
+    position = {key: at for at, heading in enumerate(headings) for key in (at, heading)}
     for key in keys:
-        if isinstance(key, bool | np.bool_) or key not in (*headings, *range(len(headings))):
+        if isinstance(key, bool | np.bool_ | list) or key not in position:
             raise InputError(
                 f"there is no column {key!r} to treat as categorical",
                 remedy=suggestion(str(key), headings),
             )
-    return {headings.index(key) if isinstance(key, str) else int(key) for key in keys}
+    return {position[key] for key in keys}
 
 
 def _surely_finite(matrix: Floats) -> list[bool]:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, listed
 from dtanalysis.core.features import Feature, FeatureType, day_number
 from dtanalysis.core.thresholds import number_text
 from dtanalysis.trees.columns import Coded, Numbers
-from dtanalysis.trees.model import Floats
 
 UNSEEN = -1.0
 """The code of a category that the training rows did not have."""
@@ -39,9 +39,15 @@ def learn_column(
 
 def encode_as(column: Numbers | Coded, feature: Feature, labels: Sequence[str]) -> Floats:
     """The values of a column that should be like the one that `feature` was learned from."""
+    column = conformed(column, feature, labels)
+    return _codes(column, labels) if isinstance(column, Coded) else column.values
+
+
+def conformed(column: Numbers | Coded, feature: Feature, labels: Sequence[str]) -> Numbers | Coded:
+    """The column in the feature's type, with any labels spelled as they were in training."""
     if feature.type == "category":
         coded = as_coded(column) if isinstance(column, Numbers) else column
-        return _codes(coded._replace(distinct=_respelled(coded.distinct, labels, feature)), labels)
+        return Coded(coded.codes, _respelled(coded.distinct, labels, feature), categorical=True)
     if isinstance(column, Coded):
         if feature.type == "date":
             column = column._replace(distinct=list(map(_parsed_date, column.distinct)))
@@ -49,9 +55,11 @@ def encode_as(column: Numbers | Coded, feature: Feature, labels: Sequence[str]) 
         if kind == "category":
             raise _changed_type(feature, kind)
         column = Numbers(_spread(column, [_number(each) for each in column.distinct]), kind)
+    if column.type == feature.type:
+        return column
     if (column.type == "date") != (feature.type == "date") and not np.isnan(column.values).all():
         raise _changed_type(feature, column.type)
-    return column.values
+    return Numbers(column.values, feature.type)
 
 
 def as_coded(column: Numbers) -> Coded:

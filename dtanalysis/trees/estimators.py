@@ -12,12 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 
-from dtanalysis.core.errors import InputError, suggestion
+from dtanalysis.core.arrays import Floats, Integers
+from dtanalysis.core.errors import InputError
+from dtanalysis.trees.class_weights import class_weights, weighted_by_class
 from dtanalysis.trees.dataset import Dataset, default_headings, encode
 from dtanalysis.trees.growth import grow
-from dtanalysis.trees.model import Floats, Integers, Task, Tree
+from dtanalysis.trees.importance import impurity_shares
+from dtanalysis.trees.model import Task, Tree
 from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.pruning import PruningPath, prune, prune_chi_squared, pruning_path
+from dtanalysis.trees.selection import prune_by_cross_validation
 from dtanalysis.trees.settings import Settings, is_between, require
 
 if TYPE_CHECKING:
@@ -32,21 +36,13 @@ class _TreeEstimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from an array or a pandas, polars or Arrow table."""
-        self._check_parameters()
-        data, settings = self._encode(X, y, sample_weight), self._settings()
-        if self.pruning == "cv":
-            from dtanalysis.trees.selection import prune_by_cross_validation
-
-            tree = prune_by_cross_validation(data, settings, seed=settings.random_state)
-        else:
-            tree = self._search(data, settings)
-        if self.pruning == "chi2":
-            tree = prune_chi_squared(tree, self.significance)
-        if not tree.training.get("search", {}).get("proven", True):
-            reason = tree.training["search"]["reason"]
+        tree = self._learn(X, y, sample_weight, by_cross_validation=self.pruning == "cv")
+        if reason := tree.training.get("search", {}).get("reason"):
             warnings.warn(
                 f"the tree is not proven optimal: {reason}", ConvergenceWarning, stacklevel=2
             )
+        if self.pruning == "chi2":
+            tree = prune_chi_squared(tree, self.significance)
         self._adopt(prune(tree, self.ccp_alpha), hasattr(X, "columns") or isinstance(X, Mapping))
         return self
 
@@ -88,14 +84,11 @@ class _TreeEstimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> PruningPath:
         """Each `ccp_alpha` at which the tree for this data shrinks, and its impurity then."""
-        self._check_parameters()
-        return pruning_path(self._search(self._encode(X, y, sample_weight), self._settings()))
+        return pruning_path(self._learn(X, y, sample_weight))
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the fall in impurity."""
-        from dtanalysis.trees.importance import impurity_shares
-
         return impurity_shares(self._fitted())
 
     @property
@@ -122,9 +115,6 @@ class _TreeEstimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
         if pruning == "cv" and search == "optimal":
             raise InputError('pruning="cv" needs search="greedy"', remedy="Use ccp_alpha instead.")
 
-    def _encode(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Dataset:
-        return encode(X, y, self._task, sample_weight, categorical=self.categorical_features)
-
     def _settings(self) -> Settings:
         seed = self.random_state
         if not isinstance(seed, Integral):
@@ -133,7 +123,21 @@ class _TreeEstimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
             seed = check_random_state(seed).randint(2**31 - 1) if drawn else 0
         return Settings(random_state=seed, **{name: getattr(self, name) for name in _SETTINGS})
 
-    def _search(self, data: Dataset, settings: Settings) -> Tree:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, by_cross_validation: bool = False
+    ) -> Tree:
+        self._check_parameters()
+        data = encode(X, y, self._task, sample_weight, categorical=self.categorical_features)
+        if self.class_weight is None:
+            return self._search(data, by_cross_validation)
+        weights = class_weights(self.class_weight, data)
+        tree = self._search(weighted_by_class(data, weights), by_cross_validation)
+        return tree.with_training(class_weights=weights)
+
+    def _search(self, data: Dataset, by_cross_validation: bool) -> Tree:
+        settings = self._settings()
+        if by_cross_validation:
+            return prune_by_cross_validation(data, settings, seed=settings.random_state)
         if self.search == "greedy":
             return grow(data, settings)
         from dtanalysis.trees.optimal.search import optimal_tree
@@ -144,9 +148,8 @@ class _TreeEstimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
         self.tree_ = tree
         self.n_features_in_, self.n_outputs_ = len(tree.features), len(tree.targets)
         self.__dict__.pop("feature_names_in_", None)
-        headings = [feature.heading for feature in tree.features]
-        if named or headings != default_headings(len(headings)):
-            self.feature_names_in_ = np.array(headings, object)
+        if named or list(tree.headings) != default_headings(len(tree.features)):
+            self.feature_names_in_ = np.array(tree.headings, object)
 
     def _fitted(self) -> Tree:
         if not hasattr(self, "tree_"):
@@ -229,20 +232,6 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _encode(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Dataset:
-        data = super()._encode(X, y, sample_weight)
-        if self.class_weight is None:
-            return data
-        given = self.class_weight
-        each = [given] * len(data.targets) if isinstance(given, str | Mapping) else given
-        fits = isinstance(each, Sequence) and len(each) == len(data.targets)
-        require("class_weight", given, fits, '"balanced", a dict, or a dict for each output')
-        weights = np.ones(data.row_count) if data.weights is None else data.weights.copy()
-        for wanted, classes, column in zip(each, data.classes, data.y.T, strict=True):
-            codes = column.astype(np.int64)
-            weights *= _class_weights(wanted, classes, codes)[codes]
-        return data.weighted(weights)
-
     def _adopt(self, tree: Tree, named: bool = False) -> None:
         super()._adopt(tree, named)
         text = [isinstance(each[0], str) for each in tree.classes]
@@ -264,7 +253,7 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
     """
 
     _task = "regression"
-    time_limit, significance = 60.0, 0.05
+    class_weight, time_limit, significance = None, 60.0, 0.05
 
     def __init__(
         self,
@@ -291,19 +280,3 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         values = self._fitted().value.take(self.apply(X), axis=0)
         return values[:, 0, 0] if self.n_outputs_ == 1 else values[:, :, 0]
-
-
-def _class_weights(wanted: Any, classes: Sequence[Any], codes: Integers) -> Floats:
-    if not isinstance(wanted, Mapping):
-        require("class_weight", wanted, wanted == "balanced", '"balanced" or a dict')
-        return len(codes) / (len(classes) * np.bincount(codes))
-    for label, weight in wanted.items():
-        require(f"the weight of class {label!r}", weight, is_between(weight, 0), "a number from 0")
-    # A fold of the data may lack a class. A stray key beside an unweighted class is a slip.
-    if (unknown := wanted.keys() - set(classes)) and set(classes) - wanted.keys():
-        label = min(unknown, key=str)
-        raise InputError(
-            f"class_weight names {label!r}, which is not a class of the target",
-            remedy=suggestion(str(label), map(repr, classes)),
-        )
-    return np.array([wanted.get(label, 1.0) for label in classes], np.float64)

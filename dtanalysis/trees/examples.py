@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dtanalysis.core.errors import InputError, Place, listed, located, suggestion
+from dtanalysis.core.arrays import Floats, Mask
+from dtanalysis.core.errors import InputError, Place, absent_column, listed, located, suggestion
 from dtanalysis.core.features import Feature
 from dtanalysis.files.table_options import AUTOMATIC, TableOptions
-from dtanalysis.trees.columns import as_frame
+from dtanalysis.trees.class_weights import weighted_by_class
+from dtanalysis.trees.columns import Coded, Frame, Numbers, as_array, as_frame, read_column
 from dtanalysis.trees.dataset import Dataset, default_headings, encode
-from dtanalysis.trees.encoding import label_text
-from dtanalysis.trees.model import ClassLabel, Floats, Tree
+from dtanalysis.trees.encoding import conformed, label_text, learn_column
+from dtanalysis.trees.model import ClassLabel, Tree
 from dtanalysis.trees.prediction import find_leaves
+from dtanalysis.trees.records import class_weights_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,25 +57,23 @@ def examples_for(
 ) -> Dataset:
     """Rows with their outcomes: in `y`, or else in the table under the target's heading.
 
-    A file's rows without an outcome are left out. Classes are numbered as the tree numbers them.
-    A tree that was grown for payoff gets its payoffs from `contract`.
+    Features have the tree's types, and classes its numbers and weights. A table's rows without an
+    outcome are left out. A tree that was grown for payoff gets its payoffs from `contract`.
     """
     if isinstance(data, Dataset):
         return data
     with located(Place(os.fspath(data) if isinstance(data, str | os.PathLike) else None)):
-        columns = by_heading(tree, read_rows(tree, data, options))
+        cells = by_heading(tree, read_rows(tree, data, options))
+        count = max(map(len, cells.values()), default=0)
+        columns = feature_columns(tree, cells)
         if y is None:
-            columns, y = _apart_from_targets(tree, columns, drop_unknown=weights is None)
-        present = [each for each in tree.features if each.heading in columns]
-        X = {each.heading: columns[each.heading] for each in present}
-        categorical = [each.heading for each in present if each.type == "category"]
-        found = encode(X, y, tree.task, weights, categorical=categorical)
-        if len(found.targets) != len(tree.targets):
-            raise InputError(f"the tree has {len(tree.targets)} targets, not {len(found.targets)}")
-        if tree.task == "classification":
-            codes = map(_recoded, found.y.T, found.classes, tree.classes)
-            found = replace(found, y=np.column_stack(list(codes)), classes=tree.classes)
-    found = replace(found, targets=tree.targets)
+            y, known = _outcomes(tree, cells)
+            if weights is None and not known.all():
+                y = {target: as_array(each)[known] for target, each in y.items()}
+                columns = {heading: _among(each, known) for heading, each in columns.items()}
+                count = int(known.sum())
+        frame = Frame(list(columns), count, len(columns), list(columns.values()).__getitem__)
+        found = _with_classes_of(tree, encode(frame, y, tree.task, weights))
     if contract is None or not tree.actions:
         return found
     return found.with_payoffs(_payoffs(tree, data, contract, options), tree.actions)
@@ -100,6 +101,17 @@ def are_training_rows(tree: Tree, data: Dataset) -> bool:
     return np.array_equal(counts, np.where(tree.child_count, 0, tree.rows))
 
 
+def require_training_weights(tree: Tree, data: Dataset) -> None:
+    """The tree's own rows, but weighed differently, would tell of splits that it never saw."""
+    weights = np.bincount(find_leaves(tree, data), data.weights, tree.node_count)
+    same = np.allclose(weights, np.where(tree.child_count, 0, tree.weight), atol=0)
+    if not same and are_training_rows(tree, data):
+        raise InputError(
+            "the tree was grown on these rows with other weights",
+            remedy="In Python, pass the weights that it was grown with as `sample_weight`.",
+        )
+
+
 def for_criterion(tree: Tree, data: Dataset) -> tuple[Tree, bool]:
     """The tree as `data` can judge it, and whether that is by its own criterion.
 
@@ -112,7 +124,7 @@ def for_criterion(tree: Tree, data: Dataset) -> tuple[Tree, bool]:
 
 
 def by_heading(tree: Tree, data: Any) -> dict[str, Any]:
-    frame, own = as_frame(data), [feature.heading for feature in tree.features]
+    frame, own = as_frame(data), list(tree.headings)
     unnamed = own == default_headings(len(own)) and set(own).isdisjoint(frame.headings or ())
     headings = own if frame.headings is None or unnamed else frame.headings
     if len(headings) != frame.column_count:
@@ -120,18 +132,46 @@ def by_heading(tree: Tree, data: Any) -> dict[str, Any]:
     return {heading: frame.column(at) for at, heading in enumerate(headings)}
 
 
-def _apart_from_targets(
-    tree: Tree, columns: dict[str, Any], drop_unknown: bool
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    if absent := [target for target in tree.targets if target not in columns]:
-        raise InputError(
-            f"the table has no column {listed(absent)}, which the tree predicts",
-            remedy="Add that column, or in Python pass the outcomes as `y`.",
+def feature_columns(tree: Tree, cells: dict[str, Any]) -> dict[str, Numbers | Coded]:
+    """Those of the tree's features that are there, which must include all that it uses."""
+    for feature in tree.used_features:
+        if feature.heading not in cells:
+            raise absent_column(feature.heading, cells, role="the tree uses")
+    return {
+        heading: conformed(read_column(cells[heading], heading), feature, labels)
+        for heading, feature, labels in zip(
+            tree.headings, tree.features, tree.categories, strict=True
         )
-    first = columns[tree.target]
-    if drop_unknown and hasattr(first, "is_not_null"):
-        columns = {heading: each.filter(first.is_not_null()) for heading, each in columns.items()}
-    return columns, {target: columns[target] for target in tree.targets}
+        if heading in cells
+    }
+
+
+def _outcomes(tree: Tree, cells: dict[str, Any]) -> tuple[dict[str, Any], Mask]:
+    """The targets' columns, and which rows have the first."""
+    for target in tree.targets:
+        if target not in cells:
+            error = absent_column(target, (), role="the tree predicts")
+            error.remedy = "Add that column, or in Python pass the outcomes as `y`."
+            raise error
+    values, _, _ = learn_column(read_column(cells[tree.target], tree.target), tree.target)
+    return {target: cells[target] for target in tree.targets}, ~np.isnan(values)
+
+
+def _among(column: Numbers | Coded, rows: Mask) -> Numbers | Coded:
+    if isinstance(column, Numbers):
+        return column._replace(values=column.values[rows])
+    return column._replace(codes=column.codes[rows])
+
+
+def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:
+    if len(data.targets) != len(tree.targets):
+        raise InputError(f"the tree has {len(tree.targets)} targets, not {len(data.targets)}")
+    if tree.task == "regression":
+        return replace(data, targets=tree.targets)
+    codes = np.column_stack(list(map(_recoded, data.y.T, data.classes, tree.classes)))
+    data = replace(data, y=codes, targets=tree.targets, classes=tree.classes)
+    by_class = class_weights_of(tree)
+    return data if by_class is None else weighted_by_class(data, by_class)
 
 
 def _recoded(codes: Floats, found: tuple[ClassLabel, ...], known: tuple[ClassLabel, ...]) -> Floats:

@@ -1,42 +1,41 @@
-"""Why a node splits where it does, and why a row gets its answer."""
+"""Why a node splits where it does."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dtanalysis.core.errors import InputError, suggestion
+from dtanalysis.core.display import Displayed
+from dtanalysis.core.errors import InputError
 from dtanalysis.core.regions import Labels, ValueSet
 from dtanalysis.core.thresholds import compared
 from dtanalysis.trees.candidates import Candidate, candidate_splits
-from dtanalysis.trees.columns import read_column
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.display import Shown
-from dtanalysis.trees.encoding import label_text, learn_column
 from dtanalysis.trees.examples import (
     are_training_rows,
-    by_heading,
     examples_for,
     for_criterion,
-    read_rows,
+    require_training_weights,
 )
-from dtanalysis.trees.model import ClassLabel, Tree
-from dtanalysis.trees.prediction import find_leaves, rows_at
+from dtanalysis.trees.model import Tree
+from dtanalysis.trees.paths import explain_row as explain_row
+from dtanalysis.trees.prediction import rows_at
 from dtanalysis.trees.records import settings_of
 from dtanalysis.trees.settings import Settings
-from dtanalysis.trees.subjects import tree_of
-from dtanalysis.trees.wording import condition_into, require_node, spoken_test
+from dtanalysis.trees.subjects import feature_position, require_node, tree_of
+from dtanalysis.trees.wording import spoken_test
 
 MOST_CANDIDATES = 1_000_000
+MOST_LABELS = 2_000
+"""Each grouping lists every label, so together they grow with the square of this."""
 
 
 @dataclass(frozen=True, eq=False)
-class SplitExplanation(Shown):
+class SplitExplanation(Displayed):
     """Every split of a node's rows that the learner weighs.
 
     `as_trained` says whether these are the rows and the criterion that the tree was grown with.
@@ -68,9 +67,7 @@ class SplitExplanation(Shown):
             return None
         branches = [rows_at(self.tree, self.rows, child) for child in self.tree.children(self.node)]
         sizes = sorted(int(each.sum()) for each in branches)
-        for each in self.by_feature.get(
-            self.tree.features[self.tree.feature[self.node]].heading, ()
-        ):
+        for each in self.by_feature.get(self.tree.feature_at(self.node).heading, ()):
             if sorted(each.rows) == sizes:
                 first = self._first_branch(each)
                 if any(np.array_equal(first, branch) for branch in branches):
@@ -154,6 +151,7 @@ def explain_split(
     tree = tree_of(tree)
     require_node(tree, node)
     rows = examples_for(tree, data, y, sample_weight, contract).without_weightless_rows()
+    require_training_weights(tree, rows)
     tree, same_criterion = for_criterion(tree, rows)
     as_trained = same_criterion and are_training_rows(tree, rows)
     here = rows.subset(rows_at(tree, rows, node))
@@ -186,89 +184,23 @@ def _for_feature(settings: Settings, tree: Tree, data: Dataset, at: int) -> Sett
     if directions is None:
         return settings
     if not isinstance(directions, Mapping):
-        directions = dict(zip((each.heading for each in tree.features), directions, strict=True))
+        directions = dict(zip(tree.headings, directions, strict=True))
     return replace(settings, monotonic_cst=[directions.get(data.features[at].heading, 0)])
 
 
-def _features_to_try(data: Dataset, only: str | None) -> list[int]:
-    headings = [feature.heading for feature in data.features]
-    if only is not None and only not in headings:
-        raise InputError(f'the tree has no feature "{only}"', remedy=suggestion(only, headings))
-    tried = [at for at, heading in enumerate(headings) if only in (None, heading)]
-    count = sum(len(np.unique(data.columns[at])) for at in tried)
-    if count > MOST_CANDIDATES:
+def _features_to_try(data: Dataset, only: str | None) -> Sequence[int]:
+    tried = range(len(data.features)) if only is None else [feature_position(only, data.headings)]
+    counts = {at: len(np.unique(data.columns[at])) for at in tried}
+    for at, labels in counts.items():
+        if data.categories[at] and labels > MOST_LABELS:
+            raise InputError(
+                f'"{data.features[at].heading}" has {labels:,} labels at this node; '
+                f"the limit for listing their groupings is {MOST_LABELS:,}",
+                remedy="Ask about another feature, or a deeper node.",
+            )
+    if (count := sum(counts.values())) > MOST_CANDIDATES:
         raise InputError(
             f"this node has about {count:,} candidate splits; the limit is {MOST_CANDIDATES:,}",
             remedy="Ask about one feature, or give a sample of the rows.",
         )
     return tried
-
-
-@dataclass(frozen=True)
-class Step:
-    """At `node`, the row's `value` met `condition` and so went to `child`."""
-
-    node: int
-    feature: str
-    value: Any
-    condition: str
-    child: int
-    unseen: bool
-    """Whether the value is a label that no training row at this node had."""
-
-
-@dataclass(frozen=True, eq=False)
-class RowPath(Shown):
-    tree: Tree
-    steps: tuple[Step, ...]
-    leaf: int
-
-    def __repr__(self) -> str:
-        return f"<RowPath: {self.prediction!r} from leaf {self.leaf}>"
-
-    @property
-    def prediction(self) -> ClassLabel:
-        return self.tree.prediction(self.leaf)
-
-    def to_dict(self) -> dict[str, Any]:
-        tree, found = self.tree, {"leaf": self.leaf, "prediction": self.prediction}
-        extra: dict[str, Any] = {"rows": int(tree.rows[self.leaf])}
-        if tree.task == "classification":
-            shares = tree.value[self.leaf, 0].tolist()
-            extra["probabilities"] = dict(
-                zip(map(label_text, tree.classes[0]), shares, strict=False)
-            )
-        if tree.actions:
-            extra["action"] = tree.actions[tree.payoff[self.leaf].argmax()]
-        return {**found, **extra, "steps": [asdict(step) for step in self.steps]}
-
-
-def explain_row(tree: Any, data: Any, row: int | None = None) -> RowPath:
-    """The path of one record, given as a dict or a sequence, or of a table's `row`, from 0."""
-    tree = tree_of(tree)
-    if row is None and hasattr(data, "items") and np.ndim(data) < 2:
-        data = {heading: [value] for heading, value in data.items()}
-    elif row is None and np.ndim(np.asarray(data, object)) == 1:
-        data = np.asarray(data, object)[None]
-    columns = by_heading(tree, read_rows(tree, data))
-    count = max(map(len, columns.values()), default=1)
-    row = 0 if row is None and count == 1 else row
-    if not isinstance(row, Integral | int) or not 0 <= row < count:
-        raise InputError(f"choose one of the table's {count:,} rows")
-    record = {heading: column[row : row + 1] for heading, column in columns.items()}
-    leaf = int(find_leaves(tree, record)[0]) if tree.used else 0
-    return RowPath(tree, tuple(_step(tree, child, record) for child in tree.path(leaf)[1:]), leaf)
-
-
-def _step(tree: Tree, child: int, record: Mapping[str, Any]) -> Step:
-    node = int(tree.parent[child])
-    feature = tree.features[tree.feature[node]]
-    column = read_column(record[feature.heading], feature.heading)
-    [point], kind, labels = learn_column(column, feature.heading, feature.type == "category")
-    value = None
-    if not math.isnan(point):
-        value = labels[0] if labels else replace(feature, type=kind).value_at(float(point))
-    is_label = feature.type == "category" and value is not None
-    unseen = is_label and not any(value in group for group in tree.branch_labels(node))
-    condition = condition_into(tree, child, with_missing=value is None)
-    return Step(node, feature.heading, value, condition, child, unseen)

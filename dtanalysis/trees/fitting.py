@@ -4,6 +4,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dtanalysis.core.arrays import Floats
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.findings import Finding, worst_first
 from dtanalysis.files.access import PathLike
@@ -11,14 +16,15 @@ from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.files.tables import as_table
 from dtanalysis.trees.assessment import HeldOut, assess
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.display import Shown
+from dtanalysis.trees.examples import read_rows
 from dtanalysis.trees.growth import grow
 from dtanalysis.trees.holdout import Fold, Grouping
 from dtanalysis.trees.model import Tree
 from dtanalysis.trees.policies import grow_policy
+from dtanalysis.trees.prediction import find_leaves, predict, predict_proba
 from dtanalysis.trees.preparation import ColumnChoices, Prepared, contract_from, left_out, prepare
 from dtanalysis.trees.recipe import Pruning, Recipe, Search
-from dtanalysis.trees.settings import Settings
+from dtanalysis.trees.settings import CRITERIA, Settings
 
 if TYPE_CHECKING:
     from dtanalysis.core.contract import Contract
@@ -30,7 +36,7 @@ FEW_ROWS = 2_000
 
 
 @dataclass(frozen=True, repr=False)
-class Fit(Shown):
+class Fit(Displayed):
     """`tree` is grown on every row. `held_out` scores the same steps, taken without some rows.
 
     It is None where no rows could be held out, and one of the `findings` then says why.
@@ -48,6 +54,19 @@ class Fit(Shown):
         """The reason for each column that the tree was not offered."""
         notes = [each for each in self.findings if each.code.startswith("left-out")]
         return {each.features[0]: each.evidence["reason"] for each in notes}
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """For each row of a file or a frame: its class or value or, with payoffs, its action."""
+        tree, rows = self.tree, read_rows(self.tree, data)
+        if tree.actions:
+            return np.array(tree.actions).take(tree.best_action[find_leaves(tree, rows)])
+        return predict(tree, rows)
+
+    def predict_proba(self, data: Any) -> Floats:
+        """By row and class, in the order of `tree.classes[0]`."""
+        if self.tree.task == "regression":
+            raise InputError("a regression tree gives no probabilities", remedy="Use `predict`.")
+        return predict_proba(self.tree, read_rows(self.tree, data))
 
     def to_dict(self) -> dict[str, Any]:
         tree = self.tree
@@ -101,6 +120,7 @@ def fit(
     contract = None if contract is None else contract_from(contract)
     choices = ColumnChoices(*(_headings(each) for each in (ignore, keep, categorical)))
     table = as_table(data, table_options)
+    task = task or next((each for each, names in CRITERIA.items() if criterion in names), None)
     prepared = prepare(table, _target(target, contract), task, contract, choices)
     for_payoff = criterion is None and bool(prepared.data.actions)
     settings = Settings(
@@ -160,10 +180,10 @@ def _headings(given: Collection[str]) -> tuple[str, ...]:
 
 
 def _readable(settings: Settings, search: Search, data: Dataset) -> Settings:
+    if search == "optimal":
+        return replace(settings, max_depth=settings.max_depth or 2)
     if settings.max_depth is not None or settings.max_leaf_nodes is not None:
         return settings
-    if search == "optimal":
-        return replace(settings, max_depth=2)
     classes = max(map(len, data.classes), default=0)
     if classes > READABLE_DEPTH:
         return replace(settings, max_leaf_nodes=max(READABLE_LEAVES, 2 * classes))
@@ -171,10 +191,11 @@ def _readable(settings: Settings, search: Search, data: Dataset) -> Settings:
 
 
 def _crowded(data: Dataset, tree: Tree) -> list[Finding]:
+    kept = set(tree.headings)
     return [
-        left_out(feature.heading, "left-out-labels", f"its {len(labels):,} labels did not help")
-        for feature, labels in zip(data.features, data.categories, strict=True)
-        if feature.heading not in {each.heading for each in tree.features}
+        left_out(heading, "left-out-labels", f"its {len(labels):,} labels did not help")
+        for heading, labels in zip(data.headings, data.categories, strict=True)
+        if heading not in kept
     ]
 
 

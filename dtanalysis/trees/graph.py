@@ -5,6 +5,7 @@ A node has `kind` ("split" or "leaf"), `label` and its statistics. An edge has `
 are what `from_networkx` reads, so a threshold can be moved, or a subtree cut off, in the graph.
 """
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -43,6 +44,7 @@ def to_networkx(tree: Tree) -> "nx.DiGraph[int]":
             )
             if labels:
                 graph.edges[node, child]["categories"] = labels[branch]
+    graph.graph["conditions"] = _fingerprint(graph)
     return graph
 
 
@@ -69,14 +71,23 @@ def from_networkx(graph: "nx.DiGraph[Any]") -> Tree:
         "route_code": [code for code, _ in routes],
         "route_branch": [branch for _, branch in routes],
     }
-    return read_tree({**header, "nodes": nodes})
+    tree = read_tree({**header, "nodes": nodes})
+    if graph.graph.get("conditions") == _fingerprint(graph):
+        return tree
+    # Scores and proofs were about the tree before it was edited.
+    return tree.without_training("held_out", "pruning", "search")
+
+
+def _fingerprint(graph: "nx.DiGraph[Any]") -> str:
+    conditions = sorted(str(edge.get("condition")) for *_, edge in graph.edges(data=True))
+    return hashlib.sha256(ascii(conditions).encode()).hexdigest()
 
 
 def _node_label(tree: Tree, node: int) -> str:
     if not tree.is_leaf(node):
-        return tree.features[int(tree.feature[node])].heading
+        return tree.feature_at(node).heading
     if tree.actions:
-        return tree.actions[int(tree.payoff[node].argmax())]
+        return tree.action(node)
     results = (tree.prediction(node, output) for output in range(len(tree.targets)))
     return ", ".join(f"{each:.6g}" if tree.task == "regression" else str(each) for each in results)
 

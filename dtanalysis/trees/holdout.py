@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dtanalysis.core.errors import InputError, Place, suggestion
-from dtanalysis.trees.model import Floats, Integers
+from dtanalysis.core.arrays import Floats, Integers, Mask
+from dtanalysis.core.errors import InputError, Place, absent_column
 
 if TYPE_CHECKING:
     import polars as pl
@@ -109,10 +108,8 @@ class Grouping:
         order = order[np.argsort(strata[order], kind="stable")]
         sizes = np.bincount(strata)
         within = np.arange(self.row_count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        places = np.empty(self.row_count)
-        places[order] = (within + np.repeat(random.random(len(sizes)), sizes)) / sizes[
-            strata[order]
-        ]
+        offsets, places = np.repeat(random.random(len(sizes)), sizes), np.empty(self.row_count)
+        places[order] = (within + offsets) / np.repeat(sizes, sizes)
         return places
 
     def _period(self, start: float, end: float, seed: int) -> Fold:
@@ -154,11 +151,7 @@ def grouping_of(
 
 def _column(frame: "pl.DataFrame", heading: str, role: str, place: Place) -> "pl.Series":
     if heading not in frame.columns:
-        raise InputError(
-            f'the table has no column "{heading}", which the contract gives as `{role}`',
-            place,
-            remedy=suggestion(heading, frame.columns),
-        )
+        raise absent_column(heading, frame.columns, place, f"the contract gives as `{role}`")
     return frame[heading]
 
 
@@ -191,5 +184,5 @@ def _midpoints(sizes: Integers, order: Integers) -> Floats:
     return np.minimum(places, np.nextafter(1, 0))
 
 
-def _fold(held_out: NDArray[np.bool_]) -> Fold:
+def _fold(held_out: Mask) -> Fold:
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)

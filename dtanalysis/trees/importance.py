@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dtanalysis.core.arrays import Floats, Mask
+from dtanalysis.core.display import Displayed
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.display import Shown
 from dtanalysis.trees.examples import are_training_rows, examples_for, for_criterion
 from dtanalysis.trees.losses import loss_name, row_losses
-from dtanalysis.trees.model import Floats, Tree
-from dtanalysis.trees.prediction import find_leaves
+from dtanalysis.trees.model import Tree
+from dtanalysis.trees.prediction import find_leaves, leaves_from, used_columns
 from dtanalysis.trees.pruning import split_gains
-from dtanalysis.trees.settings import is_between, require
+from dtanalysis.trees.settings import is_count, require
 from dtanalysis.trees.subjects import tree_of
 
 
@@ -28,7 +29,7 @@ class FeatureImportance:
 
 
 @dataclass(frozen=True)
-class Importance(Shown):
+class Importance(Displayed):
     """`features` runs from the largest share of impurity down. The rest is None without data."""
 
     features: dict[str, FeatureImportance]
@@ -54,23 +55,24 @@ def feature_importance(
 
     Shuffle rows that the tree has not seen: on its training rows, even a split on noise matters.
     """
-    require("repeats", repeats, isinstance(repeats, int) and is_between(repeats, 1), "at least 1")
+    require("repeats", repeats, is_count(repeats, 1), "at least 1")
     tree = tree_of(tree)
     shares = impurity_shares(tree)
     splits = np.bincount(tree.feature[tree.child_count > 0], minlength=len(shares))
-    rises: dict[str, tuple[float, float]] = {}
-    about: tuple[Any, ...] = ()
-    if data is not None:
-        rows = examples_for(tree, data, y, sample_weight, contract)
-        tree, _ = for_criterion(tree, rows)
-        rises = _shuffled(tree, rows, repeats, np.random.default_rng(seed))
-        about = loss_name(tree), _loss(tree, rows), are_training_rows(tree, rows)
-    features = {}
-    for at in np.argsort(-shares, kind="stable"):
-        heading = tree.features[at].heading
-        rise = rises.get(heading, (0.0, 0.0)) if about else ()
-        features[heading] = FeatureImportance(float(shares[at]), int(splits[at]), *rise)
-    return Importance(features, *about)
+    features = {
+        tree.headings[at]: FeatureImportance(float(shares[at]), int(splits[at]))
+        for at in np.argsort(-shares, kind="stable")
+    }
+    if data is None:
+        return Importance(features)
+    rows = examples_for(tree, data, y, sample_weight, contract)
+    tree, _ = for_criterion(tree, rows)
+    loss, rises = _shuffled(tree, rows, repeats, np.random.default_rng(seed))
+    for heading, each in zip(tree.headings, rises, strict=True):
+        features[heading] = replace(
+            features[heading], permutation=float(each.mean()), deviation=float(each.std())
+        )
+    return Importance(features, loss_name(tree), loss, are_training_rows(tree, rows))
 
 
 def impurity_shares(tree: Tree) -> Floats:
@@ -80,22 +82,29 @@ def impurity_shares(tree: Tree) -> Floats:
     return np.asarray(gains / (gains.sum() or 1.0), np.float64)
 
 
-def _loss(tree: Tree, data: Dataset) -> float:
-    losses = row_losses(tree, data, np.arange(data.row_count), find_leaves(tree, data))
-    return float(np.average(losses, weights=data.weights))
-
-
 def _shuffled(
     tree: Tree, data: Dataset, repeats: int, random: np.random.Generator
-) -> dict[str, tuple[float, float]]:
-    used, loss, rises = {each.heading for each in tree.used_features}, _loss(tree, data), {}
-    for at, feature in enumerate(data.features):
-        if feature.heading in used:
-            shuffles = (random.permutation(data.columns[at]) for _ in range(repeats))
-            losses = np.array([_loss(tree, _with_column(data, at, each)) for each in shuffles])
-            rises[feature.heading] = float(losses.mean() - loss), float(losses.std())
-    return rises
+) -> tuple[float, Floats]:
+    """The loss, and its rise by feature and shuffle.
+
+    A shuffle can move only the rows whose path asks about the feature, so only those go down again.
+    """
+    leaves, columns = find_leaves(tree, data), used_columns(tree, data)
+    losses = row_losses(tree, data, np.arange(data.row_count), leaves)
+    weights = np.ones(data.row_count) if data.weights is None else data.weights
+    rises = np.zeros((len(tree.features), repeats))
+    for at, feature in enumerate(tree.used):
+        rows = np.flatnonzero(_below_splits_on(tree, feature)[leaves])
+        shuffled = columns.take(rows, axis=1)
+        for repeat in range(repeats):
+            shuffled[at] = random.choice(columns[at], len(rows), replace=False)
+            changes = row_losses(tree, data, rows, leaves_from(tree, shuffled)) - losses[rows]
+            rises[feature, repeat] = (changes * weights[rows]).sum()
+    return float(np.average(losses, weights=weights)), rises / weights.sum()
 
 
-def _with_column(data: Dataset, at: int, column: Floats) -> Dataset:
-    return replace(data, columns=(*data.columns[:at], column, *data.columns[at + 1 :]))
+def _below_splits_on(tree: Tree, feature: int) -> Mask:
+    below: Mask = tree.feature == feature
+    for level in tree.levels[1:]:
+        below[level] |= below[tree.parent[level]]
+    return below

@@ -45,7 +45,7 @@ def directions_for(settings: Settings, data: Dataset) -> list[int]:
     given = settings.monotonic_cst
     if given is None:
         return [0] * len(data.features)
-    headings = [feature.heading for feature in data.features]
+    headings = data.headings
     if isinstance(given, Mapping):
         for heading in given.keys() - set(headings):
             raise InputError(

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.model import Floats, Integers, Tree
+from dtanalysis.trees.model import Tree
 
 _LOSS_NAMES = {
     "misclassification": "error rate",
@@ -24,14 +25,14 @@ def row_losses(tree: Tree, data: Dataset, rows: Integers, nodes: Integers) -> Fl
     """
     if tree.actions:
         assert data.payoffs is not None
-        taken = data.payoffs[rows, tree.payoff.argmax(axis=1)[nodes]]
+        taken = data.payoffs[rows, tree.best_action[nodes]]
         return np.asarray(data.payoffs[rows].max(axis=1) - taken)
     truth = data.y[rows]
     if tree.task == "regression":
         errors = np.abs(truth - tree.value[nodes, :, 0])
         losses = errors if tree.criterion == "absolute_error" else errors**2
     elif tree.criterion == "misclassification":
-        losses = tree.value.argmax(axis=2)[nodes] != truth
+        losses = tree.likeliest[nodes] != truth
     else:
         given = tree.value[nodes[:, None], np.arange(truth.shape[1]), truth.astype(np.int64)]
         losses = 1 - 2 * given + (tree.value**2).sum(axis=2)[nodes]

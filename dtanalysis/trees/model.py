@@ -17,20 +17,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats as Floats
+from dtanalysis.core.arrays import Integers as Integers
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Labels, ValueSet
 from dtanalysis.core.thresholds import compared
-from dtanalysis.trees.display import Shown
 
 if TYPE_CHECKING:
     import networkx as nx
 
 Task: TypeAlias = Literal["classification", "regression"]
 ClassLabel: TypeAlias = str | int | float | bool
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
 
 LEAF = -1
 """The `feature` of a node that does not split."""
@@ -120,7 +119,7 @@ class Splits:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Tree(Splits, Shown):
+class Tree(Splits, Displayed):
     """The splits, and what the training rows at each node were like.
 
     `value[node, output]` holds the class probabilities, or one number: the mean, or the median
@@ -165,6 +164,13 @@ class Tree(Splits, Shown):
         return self.targets[0]
 
     @cached_property
+    def headings(self) -> tuple[str, ...]:
+        return tuple(feature.heading for feature in self.features)
+
+    def feature_at(self, node: int) -> Feature:
+        return self.features[int(self.feature[node])]
+
+    @cached_property
     def used(self) -> tuple[int, ...]:
         """The positions of the features that some node splits on."""
         return tuple(np.flatnonzero(np.bincount(self.feature + 1)[1:]).tolist())
@@ -181,6 +187,14 @@ class Tree(Splits, Shown):
     def likeliest(self) -> Integers:
         """By node and output: the position of the likeliest class, the earliest on a tie."""
         return self.value.argmax(axis=2)  # type: ignore[no-any-return]
+
+    @cached_property
+    def best_action(self) -> Integers:
+        """By node, in a tree of actions: the one that earns most, the earliest on a tie."""
+        return self.payoff.argmax(axis=1)  # type: ignore[no-any-return]
+
+    def action(self, node: int) -> str:
+        return self.actions[int(self.best_action[node])]
 
     def prediction(self, node: int, output: int = 0) -> ClassLabel:
         """The likeliest class, or the value."""
@@ -201,7 +215,7 @@ class Tree(Splits, Shown):
         """Each child with the values that lead to it: every value, missing and unseen, once."""
         if self.is_leaf(node):
             return []
-        feature = self.features[self.feature[node]]
+        feature = self.feature_at(node)
         sets = self._label_sets(node) if feature.type == "category" else self._ranges(node, feature)
         return [
             (child, values.with_missing(branch == int(self.missing_branch[node])))
@@ -248,6 +262,10 @@ class Tree(Splits, Shown):
     def with_training(self, **entries: Any) -> Self:
         """The same tree with more in its training record."""
         return replace(self, training={**self.training, **entries})
+
+    def without_training(self, *keys: str) -> Self:
+        kept = {key: entry for key, entry in self.training.items() if key not in keys}
+        return replace(self, training=kept)
 
     def to_networkx(self) -> "nx.DiGraph[int]":
         from dtanalysis.trees.graph import to_networkx

@@ -10,10 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.trees.assembly import Split, build_tree
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.growth import grow
-from dtanalysis.trees.model import Floats, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.settings import Settings
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers, Mask
 from dtanalysis.core.errors import InputError, listed, suggestion
 from dtanalysis.trees.columns import Coded, Frame, Numbers, as_frame, is_from, read_column
 from dtanalysis.trees.dataset import Dataset, default_headings
 from dtanalysis.trees.encoding import encode_as
-from dtanalysis.trees.model import Floats, Integers, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.routing import LANES, Forks, route
 from dtanalysis.trees.threads import Threads
 
@@ -49,7 +50,22 @@ def find_leaves(tree: Tree, X: Any, n_jobs: int | None = None) -> Integers:
     return leaves
 
 
-def rows_at(tree: Tree, X: Any, node: int) -> NDArray[np.bool_]:
+def used_columns(tree: Tree, data: Dataset) -> Floats:
+    """The values of each feature in `tree.used`, encoded as they were in training."""
+    frame = _frame_of(data)
+    column = _find_columns(tree, frame)
+    return np.array([_encoded(tree, each, data, frame, int(column[each])) for each in tree.used])
+
+
+def leaves_from(tree: Tree, columns: Floats) -> Integers:
+    """The leaf that each row reaches, given its `used_columns`."""
+    column, leaves = np.zeros(len(tree.features), np.int64), np.zeros(columns.shape[1], np.int64)
+    column[list(tree.used)] = range(len(columns))
+    route(columns.T, Forks(column, *_ARRAYS(tree)), leaves, np.empty(LANES, np.int64))
+    return leaves
+
+
+def rows_at(tree: Tree, X: Any, node: int) -> Mask:
     """Which rows pass through `node`."""
     below = np.zeros(tree.node_count, np.bool_)
     below[list(tree.walk(node))] = True
@@ -90,8 +106,7 @@ def _encoded(tree: Tree, index: int, X: Any, frame: Frame, at: int) -> Floats:
 
 
 def _frame_of(data: Dataset) -> Frame:
-    headings = [feature.heading for feature in data.features]
-    return Frame(headings, data.row_count, len(headings), data.columns.__getitem__)
+    return Frame(data.headings, data.row_count, len(data.features), data.columns.__getitem__)
 
 
 def _decoded(data: Dataset, index: int) -> Any:
@@ -104,7 +119,7 @@ def _decoded(data: Dataset, index: int) -> Any:
 def _find_columns(tree: Tree, frame: Frame) -> Integers:
     count = len(tree.features)
     if frame.headings is not None:
-        headings = [feature.heading for feature in tree.features]
+        headings = list(tree.headings)
         position = {heading: at for at, heading in enumerate(frame.headings)}
         if not position.keys().isdisjoint(headings) or headings != default_headings(count):
             if absent := [headings[each] for each in tree.used if headings[each] not in position]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dtanalysis.core.contract import Contract
 
 MOST_CLASSES = 1000
+_DAY = r"^\d{4}-\d\d-\d\d$"
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,9 @@ def prepare(
         raise InputError("there are no rows to learn from", Place(table.file))
     others = [each for each in table.headings if each != target and each not in choices.ignore]
     barred = [found for each in others if (found := _barred(each, contract, choices))]
-    barred += _overdue(
-        table, contract, [each for each in others if not _barred(each, contract, choices)]
-    )
-    offered = [each for each in others if (each,) not in {found.features for found in barred}]
-    frame = _typed(table, [target, *offered], contract, choices)
+    barred += _overdue(table, contract, _remaining(others, barred))
+    offered = _remaining(others, barred)
+    frame = _typed(table, target, offered, contract, choices)
     with located(Place(table.file)):
         known = frame[target].is_not_null()
         findings = _unknown_targets(known)
@@ -63,8 +62,7 @@ def prepare(
         useless = [found for each in suspects if (found := _useless(frame[each]))]
         if useless and len(table.headings) == 2:
             useless = [_only_column(frame[offered[0]]) or useless[0]]
-        left_out = {found.features[0] for found in useless if found.code.startswith("left-out")}
-        features = [each for each in offered if each not in left_out]
+        features = _remaining(offered, useless)
         _require_features(features, [*barred, *useless])
         priced = contract is not None and contract.payoffs
         data = _encoded(frame, features, target, task or ("classification" if priced else None))
@@ -95,6 +93,11 @@ def left_out(heading: str, code: str, reason: str, remedy: str = "") -> Finding:
         features=(heading,),
         evidence={"reason": reason},
     )
+
+
+def _remaining(headings: list[str], findings: list[Finding]) -> list[str]:
+    gone = {each.features[0] for each in findings if each.code.startswith("left-out")}
+    return [each for each in headings if each not in gone]
 
 
 def _barred(heading: str, contract: Contract | None, choices: ColumnChoices) -> Finding | None:
@@ -147,14 +150,32 @@ def _only_column(column: pl.Series) -> Finding | None:
 
 
 def _typed(
-    table: Table, headings: list[str], contract: Contract | None, choices: ColumnChoices
+    table: Table,
+    target: str,
+    features: list[str],
+    contract: Contract | None,
+    choices: ColumnChoices,
 ) -> pl.DataFrame:
     """Only the columns in use are read, so that a flaw in another stops nothing."""
     declared: dict[str, Declared] = {} if contract is None else dict(contract.features)
     for heading in choices.categorical:
         labels = declared[heading].values if heading in declared else None
         declared[heading] = Feature(heading, "category", values=labels)
-    return table.typed(declared, headings)
+    frame = table.typed(declared, [target, *features])
+    undeclared = (each for each in features if not _has_type(declared.get(each)))
+    return frame.with_columns(_as_days(frame[each]) for each in undeclared)
+
+
+def _has_type(declared: Declared | None) -> bool:
+    return declared is not None and (declared.type, declared.values) != (None, None)
+
+
+def _as_days(column: pl.Series) -> pl.Series:
+    """pandas and polars leave a file's dates as text. As labels, they could only be memorised."""
+    if column.dtype != pl.String or not column.head(100).str.contains(_DAY).all():
+        return column
+    days = column.str.to_date("%Y-%m-%d", strict=False)
+    return days if days.null_count() == column.null_count() < len(column) else column
 
 
 def _roles(table: Table, contract: Contract | None) -> pl.DataFrame:

@@ -1,15 +1,17 @@
 """Cutting a grown tree back: by cost and complexity, or by a chi-squared test of each split."""
 
 import heapq
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
-from dtanalysis.trees.display import Shown
-from dtanalysis.trees.model import Floats, Integers, Tree
-from dtanalysis.trees.records import recorded
+from dtanalysis.trees.model import Tree
+from dtanalysis.trees.records import SearchRecord, recorded
+from dtanalysis.trees.settings import is_between, require
 from dtanalysis.trees.subjects import tree_of
 
 ROUNDING = 1e-10
@@ -19,7 +21,7 @@ NOISE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
-class PruningPath(Shown):
+class PruningPath(Displayed):
     """The tree after each cut: from which alpha it is best, its total impurity and its size."""
 
     ccp_alphas: Floats
@@ -31,7 +33,7 @@ class PruningPath(Shown):
 
 
 @dataclass(frozen=True)
-class PruningCurve(Shown):
+class PruningCurve(Displayed):
     """The held-out loss of each subtree, from the largest to the root, and which was `chosen`."""
 
     folds: int
@@ -103,7 +105,26 @@ def prune(tree: Tree, ccp_alpha: float) -> Tree:
     """
     if ccp_alpha == 0:
         return tree
-    return tree.collapse(np.flatnonzero(collapse_alphas(tree) <= ccp_alpha * (1 + ROUNDING)))
+    return _cut_back(tree, np.flatnonzero(collapse_alphas(tree) <= ccp_alpha * (1 + ROUNDING)))
+
+
+def _cut_back(tree: Tree, nodes: Integers) -> Tree:
+    """The tree with `nodes` made leaves, and without claims that held only for the larger one."""
+    pruned = tree.collapse(nodes)
+    if pruned.node_count == tree.node_count:
+        return tree
+    if search := recorded(tree, "search", SearchRecord):
+        loss = search.loss + _earned(tree) - _earned(pruned)
+        search = replace(search, proven=False, reason="it was pruned after the search", loss=loss)
+        pruned = pruned.with_training(search=vars(search))
+    return pruned.without_training("pruning", "held_out")
+
+
+def _earned(tree: Tree) -> float:
+    """The payoff on the training rows, or the weight of those that it gets right."""
+    leaves = tree.child_count == 0
+    rates = tree.payoff if tree.actions else tree.value[:, 0]
+    return float(tree.weight[leaves] @ rates[leaves].max(axis=1))
 
 
 def _cost(tree: Tree) -> Floats:
@@ -144,12 +165,12 @@ def prune_chi_squared(tree: Tree, significance: float = 0.05) -> Tree:
             "chi-squared pruning compares class counts, which a regression does not have",
             remedy="Prune by cross-validation instead.",
         )
-    if not 0 < significance <= 1:
-        raise InputError(f"the significance must be above 0 and at most 1, not {significance}")
+    valid = is_between(significance, 0, 1) and significance > 0
+    require("significance", significance, valid, "above 0 and at most 1")
     stays = (tree.child_count > 0) & (split_p_values(tree) <= significance)
     for level in reversed(tree.levels[1:]):
         stays[tree.parent[level][stays[level]]] = True
-    return tree.collapse(np.flatnonzero(~stays))
+    return _cut_back(tree, np.flatnonzero(~stays))
 
 
 def split_p_values(tree: Tree) -> Floats:

@@ -28,11 +28,19 @@ def recorded(tree: Tree, key: str, kind: type[Record]) -> Record | None:
     try:
         return TypeAdapter(kind).validate_python(tree.training[key])
     except ValidationError as error:
-        raise InputError(
-            f'the tree\'s record of its "{key}" is damaged',
-            detail=error.errors()[0]["msg"],
-            remedy="Fit the tree again.",
-        ) from None
+        raise _damaged(key, error.errors()[0]["msg"]) from None
+
+
+def _damaged(key: str, detail: str) -> InputError:
+    message = f'the tree\'s record of its "{key}" is damaged'
+    return InputError(message, detail=detail, remedy="Fit the tree again.")
+
+
+def class_weights_of(tree: Tree) -> list[list[float]] | None:
+    weights = recorded(tree, "class_weights", list[list[float]])
+    if weights is not None and list(map(len, weights)) != list(map(len, tree.classes)):
+        raise _damaged("class_weights", "It does not match the classes.")
+    return weights
 
 
 def settings_of(tree: Tree) -> Settings:

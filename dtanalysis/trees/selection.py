@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.growth import grow
 from dtanalysis.trees.holdout import Fold, Grouping
 from dtanalysis.trees.losses import loss_name, row_losses
-from dtanalysis.trees.model import Floats, Integers, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.pruning import ROUNDING, PruningCurve, collapse_alphas
 from dtanalysis.trees.settings import Settings

@@ -85,7 +85,7 @@ def is_between(value: Any, low: float, high: float = math.inf) -> bool:
     return isinstance(value, _REAL) and not isinstance(value, bool) and low <= float(value) <= high
 
 
-def _is_count(value: object, least: float) -> bool:
+def is_count(value: object, least: float) -> bool:
     return isinstance(value, _WHOLE) and is_between(value, least)
 
 
@@ -94,7 +94,7 @@ def _is_share(value: object) -> bool:
 
 
 def _rows(limit: float, row_count: int) -> int:
-    return min(int(limit), row_count + 1) if _is_count(limit, 0) else math.ceil(limit * row_count)
+    return min(int(limit), row_count + 1) if is_count(limit, 0) else math.ceil(limit * row_count)
 
 
 def _plain(value: Any) -> Any:
@@ -107,25 +107,25 @@ def _plain(value: Any) -> Any:
 
 _REQUIREMENTS: dict[str, tuple[Any, str]] = {
     "multiway": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
-    "max_depth": (lambda value: value is None or _is_count(value, 1), "a whole number from 1"),
+    "max_depth": (lambda value: value is None or is_count(value, 1), "a whole number from 1"),
     "min_samples_split": (
-        lambda value: _is_count(value, 2) or _is_share(value),
+        lambda value: is_count(value, 2) or _is_share(value),
         "a whole number from 2, or a share of the rows",
     ),
     "min_samples_leaf": (
-        lambda value: _is_count(value, 1) or (_is_share(value) and value < 1),
+        lambda value: is_count(value, 1) or (_is_share(value) and value < 1),
         "a whole number from 1, or a share of the rows",
     ),
     "min_weight_fraction_leaf": (lambda value: is_between(value, 0, 0.5), "from 0 to 0.5"),
     "max_features": (
-        lambda value: value in (None, "sqrt", "log2") or _is_count(value, 1) or _is_share(value),
+        lambda value: value in (None, "sqrt", "log2") or is_count(value, 1) or _is_share(value),
         'a whole number from 1, a share of the features, "sqrt" or "log2"',
     ),
-    "max_leaf_nodes": (lambda value: value is None or _is_count(value, 2), "a whole number from 2"),
+    "max_leaf_nodes": (lambda value: value is None or is_count(value, 2), "a whole number from 2"),
     "min_impurity_decrease": (lambda value: is_between(value, 0, 1e308), "a number from 0"),
-    "random_state": (lambda value: _is_count(value, 0), "a whole number from 0"),
+    "random_state": (lambda value: is_count(value, 0), "a whole number from 0"),
     "n_jobs": (
-        lambda value: value is None or (_is_count(value, -math.inf) and value != 0),
+        lambda value: value is None or (is_count(value, -math.inf) and value != 0),
         "a whole number other than 0",
     ),
 }

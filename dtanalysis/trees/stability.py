@@ -3,23 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dtanalysis.core.arrays import Floats
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, listed
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.display import Shown
-from dtanalysis.trees.examples import examples_for, for_criterion
+from dtanalysis.trees.examples import examples_for, for_criterion, require_training_weights
 from dtanalysis.trees.growth import grow
-from dtanalysis.trees.model import Floats, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.policies import grow_policy
 from dtanalysis.trees.prediction import rows_at
 from dtanalysis.trees.pruning import prune, pruning_path
 from dtanalysis.trees.records import settings_of
-from dtanalysis.trees.settings import Settings, require
+from dtanalysis.trees.settings import Settings, is_count, require
 from dtanalysis.trees.subjects import tree_of
 from dtanalysis.trees.wording import condition_into
 
@@ -52,7 +52,7 @@ class CutStability:
 
 
 @dataclass(frozen=True)
-class Stability(Shown):
+class Stability(Displayed):
     resamples: int
     features: dict[str, FeatureStability]
     cuts: tuple[CutStability, ...]
@@ -73,7 +73,7 @@ def stability(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Stability:
     """Regrow the tree on bootstrap samples of its training rows, pruned to its own size."""
-    require("resamples", resamples, isinstance(resamples, Integral) and resamples > 0, "at least 1")
+    require("resamples", resamples, is_count(resamples, 1), "at least 1")
     tree = tree_of(tree)
     rows = examples_for(tree, data, y, sample_weight, contract).without_weightless_rows()
     _require_as_trained(tree, rows)
@@ -100,8 +100,9 @@ def stability(
 
 
 def _require_as_trained(tree: Tree, rows: Dataset) -> None:
-    present = {feature.heading for feature in rows.features}
-    if absent := [each.heading for each in tree.features if each.heading not in present]:
+    require_training_weights(tree, rows)
+    present = set(rows.headings)
+    if absent := [each for each in tree.headings if each not in present]:
         raise InputError(
             f"the table lacks {listed(absent)}, which the tree could have used",
             remedy="Give the table that the tree was grown on.",
@@ -117,8 +118,11 @@ def _regrown(tree: Tree, sample: Dataset, settings: Settings) -> Tree:
     if "search" in tree.training:
         from dtanalysis.trees.optimal.search import optimal_tree
 
-        return optimal_tree(sample, settings, SEARCH_SECONDS)
-    grown = (grow_policy if tree.training.get("growth") == "policy" else grow)(sample, settings)
+        grown = optimal_tree(sample, settings, SEARCH_SECONDS)
+    elif tree.training.get("growth") == "policy":
+        grown = grow_policy(sample, settings)
+    else:
+        grown = grow(sample, settings)
     if grown.leaf_count <= tree.leaf_count:
         return grown
     path = pruning_path(grown)

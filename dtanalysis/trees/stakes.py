@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import InputError, Place, listed, suggestion
 from dtanalysis.core.expressions import Expression
 from dtanalysis.files.tables import Table
-from dtanalysis.trees.model import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

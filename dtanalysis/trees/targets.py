@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError
 from dtanalysis.trees.columns import Coded, Numbers, as_array, as_frame, read_column
 from dtanalysis.trees.encoding import (
@@ -14,7 +15,7 @@ from dtanalysis.trees.encoding import (
     learn_column,
     type_of,
 )
-from dtanalysis.trees.model import ClassLabel, Floats, Task
+from dtanalysis.trees.model import ClassLabel, Task
 
 LARGEST_TARGET = 1e100
 """Squares of sums of larger ones could overflow."""

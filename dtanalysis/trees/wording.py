@@ -1,12 +1,10 @@
 """A tree's branches in words, under the table's own headings."""
 
 from dataclasses import replace
-from numbers import Integral
 
-from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import Feature
 from dtanalysis.core.phrasing import phrase
-from dtanalysis.core.regions import ValueSet
+from dtanalysis.core.regions import Labels, ValueSet
 from dtanalysis.trees.model import Tree
 
 
@@ -22,14 +20,12 @@ def condition_into(tree: Tree, child: int, with_missing: bool = False) -> str:
     Missing values are mentioned if the feature had any in training, or if `with_missing`.
     """
     node = int(tree.parent[child])
-    feature = tree.features[tree.feature[node]]
+    feature = tree.feature_at(node)
     feature = replace(feature, optional=feature.optional or with_missing)
-    return spoken_test(feature, dict(tree.branches(node))[child])
-
-
-def require_node(tree: Tree, node: object) -> None:
-    if not isinstance(node, Integral) or not 0 <= int(node) < tree.node_count:
-        raise InputError(
-            f"the tree has no node {node}",
-            remedy=f"Its nodes are numbered from 0 to {tree.node_count - 1}.",
-        )
+    values = dict(tree.branches(node))[child]
+    if tree.child_count[node] > 2 and isinstance(values, Labels) and values.inverted:
+        # Its own label says more than a list of all those that go elsewhere.
+        own = tree.branch_labels(node)[child - tree.first_child[node]]
+        seen = Labels(frozenset(own)).with_missing(values.missing)
+        return f"{spoken_test(feature, seen)} or any other"
+    return spoken_test(feature, values)

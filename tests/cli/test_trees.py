@@ -79,9 +79,15 @@ def test_each_question_has_text_json_and_a_picture(run, tree, data, question, te
         (["--importance", "--pruning"], "separate questions"),
         (["--given", "age now=3"], 'Did you mean "Age now"'),
         (["--given", "Age now=old"], "old"),
-        (["--given", "kind=a"], "also uses Age now"),
+        (["--given", "kind=a"], 'also uses "Age now"'),
     ],
 )
 def test_explain_refuses_what_it_cannot_answer(run, tree, question, message):
     result = run("explain", tree, *question)
     assert result.status == 2 and message in result.err
+
+
+def test_fit_writes_no_tree_under_a_name_that_could_not_be_opened(run, data, tmp_path):
+    result = run("fit", data, "--target", "old", "-o", tmp_path / "tree.yaml")
+    assert result.status == 2 and ".json" in result.err
+    assert not (tmp_path / "tree.yaml").exists()

@@ -4,7 +4,7 @@ import runpy
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -188,3 +188,19 @@ def test_in_the_example_a_rotation_and_a_forest_both_help(project, capsys):
     runpy.run_path(str(project / "examples/rotation_and_forest.py"))
     split, rotated, tree, forest = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))
     assert rotated > split and forest > tree
+
+
+def test_a_pruned_tree_makes_no_claim_that_held_only_before():
+    X, y = load_iris(return_X_y=True)
+    model = TreeClassifier(search="optimal", max_depth=3, ccp_alpha=0.1).fit(X, y)
+    assert not model.optimal_
+    assert model.tree_.training["search"]["loss"] == pytest.approx((model.predict(X) != y).sum())
+    assert "pruning" not in TreeClassifier(pruning="cv", ccp_alpha=0.3).fit(X, y).tree_.training
+
+
+def test_an_edited_graph_loses_its_proof():
+    model = TreeClassifier(search="optimal", max_depth=2).fit(*load_iris(return_X_y=True))
+    graph = model.to_networkx()
+    assert TreeClassifier.from_networkx(graph).optimal_
+    graph.remove_nodes_from([node for node in graph if node > 2])
+    assert not TreeClassifier.from_networkx(graph).optimal_

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.class_weight import compute_sample_weight
 
-from dtanalysis import InputError, TreeClassifier, TreeRegressor
-from dtanalysis.trees.explanation import explain_row, explain_split
+from dtanalysis import InputError, TreeClassifier, TreeRegressor, fit, load, save
+from dtanalysis.trees.explanation import explain_split
 from dtanalysis.trees.importance import feature_importance
+from dtanalysis.trees.paths import explain_row
 from dtanalysis.trees.stability import stability
 
 PEOPLE = pd.DataFrame(
@@ -126,7 +128,71 @@ def test_wrong_questions_are_refused():
         (lambda: explain_split(model, PEOPLE, OUTCOME, feature="hom"), 'mean "home"'),
         (lambda: explain_split(model, PEOPLE), "which the tree predicts"),
         (lambda: explain_row(model, PEOPLE), "8 rows"),
-        (lambda: feature_importance(TreeClassifier()), "fitted tree"),
+        (lambda: feature_importance(TreeClassifier()), "not fitted"),
     ]:
         with pytest.raises(InputError, match=message):
             ask()
+
+
+def rare_class(size=600):
+    random = np.random.default_rng(1)
+    X = random.random((size, 2)).round(2)
+    return X, random.random(size) < 0.4 * X[:, 0] ** 2
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 20}])
+def test_explanations_weigh_the_classes_as_growth_did(class_weight, tmp_path):
+    X, y = rare_class()
+    save(TreeClassifier(max_depth=1, class_weight=class_weight).fit(X, y), tmp_path / "tree.json")
+    tree = load(tmp_path / "tree.json")
+    splits = explain_split(tree, X, y)
+    assert splits.impurity == pytest.approx(tree.impurity[0])
+    assert splits.chosen.gain == max(each.gain for each in splits.candidates)
+    weights = compute_sample_weight(class_weight, y)
+    by_row = TreeClassifier(max_depth=1).fit(X, y, weights)
+    expected = stability(by_row, X, y, sample_weight=weights, resamples=10)
+    assert stability(tree, X, y, resamples=10) == expected
+
+
+@pytest.mark.parametrize("explain", [explain_split, stability])
+def test_training_rows_without_their_weights_are_refused(explain):
+    X, y = rare_class()
+    tree = TreeClassifier(max_depth=2).fit(X, y, compute_sample_weight("balanced", y))
+    with pytest.raises(InputError, match="other weights"):
+        explain(tree, X, y)
+
+
+def test_a_frame_is_read_in_the_types_that_the_tree_was_grown_on():
+    grown_on = {"day": PEOPLE["since"], "zip": ["007", "010"] * 4}
+    tree = TreeClassifier().fit(grown_on, OUTCOME)
+    as_pandas_reads = pd.DataFrame({"day": PEOPLE["since"].astype(str), "zip": [7, 10] * 4})
+    expected = explain_split(tree, grown_on, OUTCOME).table()
+    assert explain_split(tree, as_pandas_reads, OUTCOME).table() == expected
+    for row in range(8):
+        steps = explain_row(tree, grown_on, row).steps
+        assert explain_row(tree, as_pandas_reads, row).steps == steps
+
+
+def test_rows_of_a_pandas_frame_without_an_outcome_are_left_out():
+    tree = TreeClassifier().fit(PEOPLE, OUTCOME)
+    table = pd.concat([PEOPLE[:2].assign(y=None), PEOPLE.assign(y=OUTCOME)])
+    assert explain_split(tree, table).table() == explain_split(tree, PEOPLE, OUTCOME).table()
+
+
+def test_permutation_importance_is_the_mean_over_every_pair_of_rows():
+    X, y = signal_and_noise(120)
+    tree = TreeRegressor(max_depth=4).fit(X, y)
+    found = feature_importance(tree, X, y, repeats=400)
+    for at, each in ((at, found.features[f"x{at}"]) for at in range(3)):
+        pairs = np.repeat(X, len(X), axis=0)
+        pairs[:, at] = np.tile(X[:, at], len(X))
+        rise = np.mean((tree.predict(pairs) - np.repeat(y, len(y))) ** 2) - found.loss
+        assert each.permutation == pytest.approx(rise, rel=0.05)
+
+
+def test_a_category_with_too_many_labels_to_list_is_refused():
+    table = {"name": [f"n{n}" for n in range(2001)], "x": range(2001), "y": np.arange(2001) > 9}
+    tree = fit(table, "y", keep=["name", "x"], pruning="none")
+    with pytest.raises(InputError, match="2,001 labels"):
+        explain_split(tree, table)
+    assert explain_split(tree, table, feature="x").candidates

@@ -185,3 +185,17 @@ def test_a_certain_boundary_is_not_blurred_by_unequal_stakes(write):
     )
     tree = fit(table, contract=write("c.yaml", CONTRACT + PAYOFFS)).tree
     assert (tree.leaf_count, tree.threshold[0]) == (2, 0.605)
+
+
+def test_dates_that_a_frame_holds_as_text_are_dates():
+    days = [f"2024-{month:02}-{day:02}" for month in (1, 2, 3) for day in range(1, 29)] * 3
+    result = fit({"day": days, "y": [each > "2024-02-10" for each in days]}, "y")
+    assert [each.type for each in result.tree.features] == ["date"]
+    assert result.predict({"day": ["2023-05-05", "2025-05-05"]}).tolist() == [False, True]
+    assert result.predict_proba({"day": ["2025-05-05"]}).tolist() == [[0, 1]]
+
+
+def test_a_criterion_settles_the_task():
+    table = {"x": [1.5, 2.5, 3.5] * 9, "stars": [1, 2, 5] * 9}
+    assert fit(table, "stars").tree.task == "classification"
+    assert fit(table, "stars", criterion="absolute_error").tree.task == "regression"

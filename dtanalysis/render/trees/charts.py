@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from dtanalysis.core.numbers import amount, counted, percent
 from dtanalysis.render.captions import shortened
 from dtanalysis.render.style import ACCENT, BAD, FAINT, MUTED, SERIES, Figure, new_figure, styled
-from dtanalysis.render.trees.labels import impurity_name
+from dtanalysis.render.trees.labels import abridged, brief_condition, impurity_name
 from dtanalysis.render.trees.palette import tint
 from dtanalysis.render.trees.sheets import place_of
-from dtanalysis.render.trees.surfaces import as_dates
+from dtanalysis.render.trees.surfaces import as_amounts, as_dates
 from dtanalysis.trees.candidates import Candidate
 from dtanalysis.trees.explanation import SplitExplanation, merit
 from dtanalysis.trees.importance import Importance
@@ -39,6 +39,7 @@ def draw_splits(result: SplitExplanation) -> Figure:
         axes.set_axis_off()
     for axes in panels[:, 0]:
         axes.set_ylabel(f"weighted {impurity_name(result.tree)}")
+        as_amounts(axes.yaxis)
     _heading(
         figure, f"Candidate splits of node {result.node}: {place_of(result.tree, result.node)}"
     )
@@ -58,19 +59,21 @@ def _split_panel(
         axes.plot([each.weighted_impurity for each in ranked], "o", color=ACCENT, ms=3)
         axes.set(xticks=[], xlim=(-0.5 - len(ranked) / 30, len(ranked) - 0.5))
         where: float = ranked.index(best)
-        axes.set_xlabel(f"{shortened(heading, 20)}: {counted(len(ranked), 'grouping')}, best first")
+        order = f": {len(ranked):,} groupings, best first" if len(ranked) > 1 else ""
+        axes.set_xlabel(abridged(heading, 20 if order else 40) + order)
     else:
         cuts = [each for each in candidates if math.isfinite(each.threshold)]
         _threshold_curves(axes, cuts)
         where = min(best.threshold, max(each.threshold for each in cuts))
-        axes.set_xlabel(shortened(heading, 40))
+        axes.set_xlabel(abridged(heading, 40))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if kind == "date":
             as_dates(axes.xaxis)
     colour, role = (BAD, "chosen") if chosen else (MUTED, "best")
     axes.axhline(result.impurity, color=MUTED, linestyle="--", linewidth=0.8)
     axes.plot(where, best.weighted_impurity, "o", color=colour, ms=7)
-    title = f"{shortened(result.condition(best), 42)}\n{role}; gain {amount(best.gain, 3)}"
+    condition = brief_condition(result.condition(best), heading, 42)
+    title = f"{condition}\n{role}; gain {amount(best.gain, 3)}"
     axes.set_title(title, size=9, color=colour, weight="normal")
     axes.grid(axis="y")
 
@@ -102,6 +105,7 @@ def draw_importance(result: Importance) -> Figure:
         panels[1].set_title("Loss if shuffled")
         rows = ", on the training rows" if result.on_training_rows else ""
         panels[1].set_xlabel(f"rise in {result.loss_name}{rows}")
+        as_amounts(panels[1].xaxis, ticks=3)
         panels[1].grid(axis="x")
     return figure
 
@@ -117,9 +121,8 @@ def draw_stability(result: Stability) -> Figure:
     )
     features.barh(range(len(used)), [each.at_root for _, each in used], 0.65, color=ACCENT)
     features.set(title="Features", xlabel="trees that use it (dark: at the root)")
-    _share_bars(
-        by_cut, [f"{cut.condition} [{cut.node}]" for cut in cuts], [cut.returns for cut in cuts]
-    )
+    names = [f"{brief_condition(cut.condition, cut.feature, 40)} [{cut.node}]" for cut in cuts]
+    _share_bars(by_cut, names, [cut.returns for cut in cuts])
     by_cut.set(title="Cuts", xlabel="trees in which it comes back")
     for axes in (features, by_cut):
         axes.set(xlim=(0, 1.14), xticks=np.linspace(0, 1, 5))
@@ -135,7 +138,7 @@ def _share_bars(
 ) -> None:
     bars = axes.barh(range(len(names)), shares, 0.65, color=colour)
     axes.bar_label(bars, [percent(each, 0) for each in shares], padding=3, size=8.5, color=MUTED)
-    axes.set_yticks(range(len(names)), [shortened(name, 40) for name in names])
+    axes.set_yticks(range(len(names)), [abridged(name, 48) for name in names])
     axes.set_ylim(max(2, len(names)) - 0.4, -0.6)
     axes.margins(x=0.12)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -166,6 +169,7 @@ def draw_pruning(curve: PruningCurve | PruningPath) -> Figure:
         axes.xaxis.set_major_formatter("{x:,.0f}")
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    as_amounts(axes.yaxis)
     axes.set_xlabel("leaves")
     axes.grid(axis="y")
     return figure

@@ -6,8 +6,21 @@ from typing import Any
 
 from dtanalysis.core.numbers import amount, counted, percent
 from dtanalysis.core.thresholds import number_text
+from dtanalysis.render.captions import one_line, shortened
 from dtanalysis.trees.encoding import label_text
 from dtanalysis.trees.model import Tree
+
+
+def abridged(name: str, most: int) -> str:
+    """Cut in the middle, since long names often differ only at their ends."""
+    name, tail = one_line(name), most // 3
+    return name if len(name) <= most else f"{name[: most - tail - 1]}…{name[-tail:]}"
+
+
+def brief_condition(condition: str, heading: str, most: int) -> str:
+    """A long heading gives way to the test that follows it."""
+    room = max(most // 2, most - len(condition) + len(heading))
+    return shortened(condition.replace(heading, abridged(heading, room), 1), most)
 
 
 def class_names(tree: Tree, output: int = 0) -> list[str]:
@@ -17,7 +30,7 @@ def class_names(tree: Tree, output: int = 0) -> list[str]:
 def answer(tree: Tree, node: int) -> str:
     """The action, class or value that a node gives."""
     if tree.actions:
-        return tree.actions[int(tree.payoff[node].argmax())]
+        return tree.action(node)
     answers = [tree.prediction(node, output) for output in range(len(tree.targets))]
     if tree.task == "regression":
         return ", ".join(amount(float(each), _digits(tree)) for each in answers)
@@ -59,13 +72,14 @@ def impurity_name(tree: Tree) -> str:
 
 def summary(tree: Tree) -> str:
     leaves = counted(tree.leaf_count, "leaf", "leaves")
-    return f"{tree.task}, {counted(tree.rows[0], 'row')}, {leaves}, depth {tree.depth}"
+    rows = counted(tree.rows[0], "row" if (tree.weight == tree.rows).all() else "weighted row")
+    return f"{tree.task}, {rows}, {leaves}, depth {tree.depth}"
 
 
 def branch_test(tree: Tree, child: int) -> str:
     """What leads to `child`, without the feature's name. Only labels seen in training appear."""
     node = int(tree.parent[child])
-    feature, branch = tree.features[tree.feature[node]], child - tree.first_child[node]
+    feature, branch = tree.feature_at(node), child - tree.first_child[node]
     threshold = float(tree.threshold[node])
     if feature.type == "category":
         test = ", ".join(tree.branch_labels(node)[branch])

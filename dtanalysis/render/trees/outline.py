@@ -7,6 +7,7 @@ from dtanalysis.core.numbers import counted
 from dtanalysis.render.terminal import printable
 from dtanalysis.render.trees.labels import answer, evidence
 from dtanalysis.trees.model import Tree
+from dtanalysis.trees.settings import is_count, require
 from dtanalysis.trees.subjects import tree_of
 from dtanalysis.trees.wording import condition_into
 
@@ -23,8 +24,13 @@ def tree_text(tree: Any, max_depth: int | None = None) -> str:
     ├─ [1] age <= 50 → no (0% yes, 2 rows)
     └─ [2] age > 50 → yes (100% yes, 1 row)
     """
-    tree = tree_of(tree)
+    tree, max_depth = tree_of(tree), None if max_depth is None else checked_depth(max_depth)
     return "\n".join(printable(line).replace("\n", " ") for line in _lines(tree, max_depth))
+
+
+def checked_depth(max_depth: int) -> int:
+    require("max_depth", max_depth, is_count(max_depth, 0), "a whole number from 0")
+    return max_depth
 
 
 def depth_for(tree: Tree, most_ends: int = MOST_ENDS, root: int = 0) -> int:

@@ -24,14 +24,14 @@ from dtanalysis.render.captions import shortened
 from dtanalysis.render.layout import tree_layout
 from dtanalysis.render.style import ACCENT, BAD, FAINT, INK, MUTED, WASH, Figure, new_figure, styled
 from dtanalysis.render.trees import labels
-from dtanalysis.render.trees.outline import depth_for, leaves_below
+from dtanalysis.render.trees.outline import checked_depth, depth_for, leaves_below
 from dtanalysis.render.trees.palette import colours, legend_entries, tint
 from dtanalysis.trees.model import Tree
-from dtanalysis.trees.wording import require_node
+from dtanalysis.trees.subjects import require_node
 
 LANE, BOX_HEIGHT, BAR_WIDTH, MARGIN, HEADER, GAP = 0.44, 0.36, 1.5, 0.2, 0.95, 0.14
 LARGE, SMALL = 9.5, 8.5
-TEST_LETTERS, NAME_LETTERS = 22, 26
+TEST_LETTERS, NAME_LETTERS = 22, 30
 
 
 @styled
@@ -40,7 +40,7 @@ def draw_tree(
 ) -> Figure:
     """The tree from `node` down, with `path` marked. Past 64 leaves it shows only the top."""
     require_node(tree, node)
-    depth = depth_for(tree, root=node) if max_depth is None else max_depth
+    depth = depth_for(tree, root=node) if max_depth is None else checked_depth(max_depth)
     return _Picture(tree, _shown(tree, node, depth, path), node, path).draw()
 
 
@@ -66,7 +66,7 @@ def _wrapped(test: str) -> str:
     names, tail = listing.split(", "), " or\N{NO-BREAK SPACE}missing" * (listing != test)
     for count in range(min(len(names), TEST_LETTERS), 0, -1):
         more = f" +{len(names) - count}\N{NO-BREAK SPACE}more" if count < len(names) else ""
-        shown = ", ".join(shortened(name, TEST_LETTERS + 2) for name in names[:count])
+        shown = ", ".join(labels.abridged(name, TEST_LETTERS + 2) for name in names[:count])
         lines = textwrap.wrap(shown + more + tail, TEST_LETTERS + 4, break_on_hyphens=False)
         if len(lines) <= 2:
             break
@@ -154,11 +154,11 @@ class _Picture:
         return figure
 
     def _name(self, node: int) -> str:
-        return shortened(self.tree.features[self.tree.feature[node]].heading, NAME_LETTERS)
+        return labels.abridged(self.tree.feature_at(node).heading, NAME_LETTERS)
 
     def _answer(self, node: int) -> str:
         if self.tree.is_leaf(node):
-            return shortened(labels.answer(self.tree, node), NAME_LETTERS)
+            return labels.abridged(labels.answer(self.tree, node), NAME_LETTERS)
         return f"… {leaves_below(self.tree, node)}"
 
     def _text(self, x: float, y: float, text: str, size: float = SMALL, **style: Any) -> None:

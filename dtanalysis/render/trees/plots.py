@@ -13,6 +13,7 @@ from dtanalysis.trees.subjects import tree_of
 def plot(
     subject: Any,
     *,
+    kind: str | None = None,
     node: int = 0,
     max_depth: int | None = None,
     over: str | Sequence[str] = (),
@@ -24,13 +25,19 @@ def plot(
     A tree is drawn from `node`, to `max_depth`. With `over` and `data`, its answer is drawn over
     one feature as steps, or over two as regions.
     """
+    if kind is not None:
+        raise InputError(
+            f'there is no "{kind}" picture: a tree, and each result about one, has just one',
+            remedy="`dtanalysis explain` gives those results.",
+        )
     if isinstance(subject, Tree) and not over:
         # The rest loads the compiled learner, which a saved tree's picture does not need.
         return draw_tree(subject, node, max_depth)
     from dtanalysis.render.trees import charts, surfaces
     from dtanalysis.trees.examples import examples_for
-    from dtanalysis.trees.explanation import RowPath, SplitExplanation
+    from dtanalysis.trees.explanation import SplitExplanation
     from dtanalysis.trees.importance import Importance
+    from dtanalysis.trees.paths import RowPath
     from dtanalysis.trees.pruning import PruningCurve, PruningPath
     from dtanalysis.trees.stability import Stability
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
-
+from dtanalysis.render.columns import aligned
 from dtanalysis.render.terminal import printable
 
 
@@ -21,12 +20,5 @@ class Sheet:
 
 def sheet_text(sheet: Sheet) -> str:
     rows = [sheet.headings, *sheet.rows] if sheet.rows else []
-    table = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    lines = ["  " + "  ".join(map(_padded, row, widths, sheet.alignment)).rstrip() for row in table]
+    lines = [f"  {line}" for line in aligned(rows, sheet.alignment)]
     return "\n".join([printable(sheet.title), *lines, *map(printable, sheet.notes)])
-
-
-def _padded(cell: str, width: int, alignment: str) -> str:
-    padding = " " * (width - cell_len(cell))
-    return cell + padding if alignment == "<" else padding + cell

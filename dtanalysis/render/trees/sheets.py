@@ -1,14 +1,22 @@
 """What each result has to say, as notes and tables that suit a terminal and a notebook alike."""
 
 from functools import singledispatch
+from itertools import pairwise
 
 from dtanalysis.core.numbers import amount, counted, percent
 from dtanalysis.render.captions import shortened
-from dtanalysis.render.trees.labels import answer, evidence, impurity_name, value_text
+from dtanalysis.render.trees.labels import (
+    answer,
+    brief_condition,
+    evidence,
+    impurity_name,
+    value_text,
+)
 from dtanalysis.render.trees.sheet import Sheet
-from dtanalysis.trees.explanation import RowPath, SplitExplanation, merit
+from dtanalysis.trees.explanation import SplitExplanation, merit
 from dtanalysis.trees.importance import Importance
 from dtanalysis.trees.model import Tree
+from dtanalysis.trees.paths import RowPath
 from dtanalysis.trees.pruning import PruningCurve, PruningPath
 from dtanalysis.trees.stability import NEAR, Stability
 from dtanalysis.trees.wording import condition_into
@@ -41,7 +49,7 @@ def _splits(result: SplitExplanation) -> list[Sheet]:
     ratio = ["gain ratio"] if tree.criterion == "gain_ratio" else []
     rows = [
         [
-            shortened(result.condition(each), 56),
+            brief_condition(result.condition(each), result.heading(each), 56),
             shortened(" | ".join(f"{count:,}" for count in each.rows), 40),
             shortened(" | ".join(amount(impurity) for impurity in each.impurities), 40),
             amount(each.weighted_impurity),
@@ -60,7 +68,10 @@ def _splits(result: SplitExplanation) -> list[Sheet]:
 
 
 def place_of(tree: Tree, node: int) -> str:
-    conditions = [shortened(condition_into(tree, each), 48) for each in tree.path(node)[1:]]
+    conditions = [
+        brief_condition(condition_into(tree, child), tree.feature_at(parent).heading, 48)
+        for parent, child in pairwise(tree.path(node))
+    ]
     return "; ".join(conditions) or "the root"
 
 
@@ -70,8 +81,9 @@ def _path(result: RowPath) -> list[Sheet]:
     rows = [
         [
             str(step.node),
-            shortened(f"{step.feature} = {value_text(step.value)}", 40) + " (new)" * step.unseen,
-            shortened(step.condition, 56),
+            brief_condition(f"{step.feature} = {value_text(step.value)}", step.feature, 40)
+            + " (new)" * step.unseen,
+            brief_condition(step.condition, step.feature, 56),
             f"{answer(tree, step.child)} ({evidence(tree, step.child)})",
         ]
         for step in result.steps
@@ -118,7 +130,7 @@ def _stability(result: Stability) -> list[Sheet]:
     cuts = [
         [
             str(cut.node),
-            shortened(cut.condition, 56),
+            brief_condition(cut.condition, cut.feature, 56),
             percent(cut.returns, 0),
             " to ".join(dict.fromkeys(map(value_text, cut.interval or ()))),
         ]

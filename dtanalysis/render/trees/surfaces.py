@@ -13,15 +13,18 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dtanalysis.core.errors import InputError, suggestion
+from dtanalysis.core.arrays import Floats
+from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import EPOCH
+from dtanalysis.core.numbers import amount, counted
 from dtanalysis.render.captions import shortened
 from dtanalysis.render.style import BAD, INK, MUTED, Figure, new_figure, styled
-from dtanalysis.render.trees.labels import class_names
+from dtanalysis.render.trees.labels import abridged, class_names
 from dtanalysis.render.trees.palette import colours, legend_entries, tint
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.model import Floats, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.prediction import find_leaves
+from dtanalysis.trees.subjects import feature_position
 
 MOST_CELLS, MOST_POINTS, MOST_TICKS = 500, 2500, 40
 
@@ -49,6 +52,8 @@ def draw_answers(tree: Tree, data: Dataset, over: Sequence[str]) -> Figure:
     """If the tree also uses other features, each cell shows its mean answer for the rows there."""
     if not 1 <= len(set(over)) == len(over) <= 2:
         raise InputError("the answer can be drawn over one feature, or over two different ones")
+    if tree.actions:
+        tree, data = _by_action(tree, data)
     random = np.random.default_rng(0)
     sample = data.subset(random.permutation(data.row_count)[:MOST_POINTS])
     sides = [_axis(tree, sample, heading) for heading in over]
@@ -62,9 +67,22 @@ def draw_answers(tree: Tree, data: Dataset, over: Sequence[str]) -> Figure:
     title = shortened(f"{tree.target} by {' and '.join(over)}", 70)
     figure.suptitle(title, x=0.01, ha="left", weight="bold")
     if others:
-        note = f"The tree's mean answer for the rows in each part; it also uses {', '.join(others)}"
-        axes.set_title(shortened(note, 105), color=MUTED, size=8.5, weight="normal")
+        rest = counted(len(others), "other feature")
+        note = f"The tree's mean answer for the rows in each part; it also uses {rest}"
+        axes.set_title(note, color=MUTED, size=8.5, weight="normal")
     return figure
+
+
+def _by_action(tree: Tree, data: Dataset) -> tuple[Tree, Dataset]:
+    """A tree of actions as if they were its classes, and each row with the one that it is given."""
+    given = tree.best_action[find_leaves(tree, data)]
+    value = np.eye(len(tree.actions))[tree.best_action, None]
+    return (
+        replace(
+            tree, task="classification", targets=("Action",), classes=(tree.actions,), value=value
+        ),
+        replace(data, y=given[:, None].astype(np.float64)),
+    )
 
 
 def _exact_answers(tree: Tree, data: Dataset, sides: list[_Axis]) -> Floats:
@@ -94,12 +112,7 @@ def _mean_answers(tree: Tree, data: Dataset, sides: list[_Axis]) -> Floats:
 
 
 def _axis(tree: Tree, data: Dataset, heading: str) -> _Axis:
-    headings = [feature.heading for feature in data.features]
-    if heading not in headings:
-        raise InputError(
-            f'the tree has no feature "{heading}"', remedy=suggestion(heading, headings)
-        )
-    index = headings.index(heading)
+    index = feature_position(heading, data.headings)
     values = data.columns[index][~np.isnan(data.columns[index])]
     if not len(values):
         raise InputError(f'"{heading}" is empty in these rows')
@@ -113,8 +126,7 @@ def _axis(tree: Tree, data: Dataset, heading: str) -> _Axis:
         )
     margin = 0.03 * np.ptp(values) + 0.5 * (not np.any(values % 1)) or 0.5
     low, high = values.min() - margin, values.max() + margin
-    own = [feature.heading for feature in tree.features].index(heading)
-    cuts = np.unique(tree.threshold[tree.feature == own])
+    cuts = np.unique(tree.threshold[tree.feature == tree.headings.index(heading)])
     cuts = cuts[(low < cuts) & (cuts < high)]
     if len(cuts) > MOST_CELLS:
         cuts = np.linspace(low, high, MOST_CELLS)[1:-1]
@@ -127,13 +139,19 @@ def _label(axis: Any, side: _Axis, data: Dataset) -> None:
     axis.set_label_text(shortened(feature.heading, 60))
     if side.ticks:
         step = math.ceil(len(side.ticks) / MOST_TICKS)
-        names = [shortened(each, 18) for each in side.ticks[::step]]
+        names = [abridged(each, 20) for each in side.ticks[::step]]
         crowded = axis.axis_name == "x" and len(names) * max(map(len, names)) > 70
         axis.set_ticks(side.inside[::step], names, rotation=90 * crowded)
     elif feature.type == "date":
         as_dates(axis)
     else:
         axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
+
+
+def as_amounts(axis: Any, ticks: int = 7) -> None:
+    """Every digit at each tick, and no factor in a corner to overlook."""
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: amount(value, 10))
 
 
 def as_dates(axis: Any) -> None:
@@ -153,12 +171,13 @@ def _steps(
         axes.scatter(points[0], y, s=9, color=MUTED, alpha=0.35, linewidths=0)
         axes.stairs(answers[:, 0], edges, baseline=None, color=BAD, linewidth=2.2, zorder=3)
         axes.set_ylabel(shortened(tree.target, 50))
+        as_amounts(axes.yaxis)
         return
     names = class_names(tree)
     tops = np.cumsum(answers[:, len(names) - 1 :: -1], axis=1)[:, ::-1]
     for top, colour in zip(tops.T, colours(len(names)), strict=True):
         axes.stairs(top, edges, fill=True, color=tint(colour, 0.85))
-    axes.set(ylim=(0, 1), ylabel="probability")
+    axes.set(ylim=(0, 1), ylabel="share of the rows" if tree.actions else "probability")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(*legend_entries(names), loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -172,7 +191,7 @@ def _regions(
         scale = Normalize(*np.nanquantile(np.append(y, answers), [0.01, 0.99]))
         mesh = axes.pcolormesh(across, up, answers[..., 0], norm=scale, alpha=0.75)
         axes.scatter(points[0], points[1], c=y, norm=scale, **dots)
-        axes.figure.colorbar(mesh, label=shortened(tree.target, 50))
+        as_amounts(axes.figure.colorbar(mesh, label=shortened(tree.target, 50)).ax.yaxis)
         shown = np.nan_to_num(answers, nan=np.inf)
     else:
         names, shown = class_names(tree), np.nan_to_num(answers)
@@ -181,7 +200,8 @@ def _regions(
         axes.pcolormesh(across, up, 1 - sureness[..., None] * (1 - own[shown.argmax(axis=2)]))
         axes.scatter(points[0], points[1], c=own[y.astype(np.int64)], **dots)
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        axes.legend(*legend_entries(names), title="paler: less sure", title_fontsize=8, **place)
+        key = "paler: mixed" if tree.actions else "paler: less sure"
+        axes.legend(*legend_entries(names), title=key, title_fontsize=8, **place)
     axes.add_collection(LineCollection(_borders(across, up, shown), colors=INK, linewidths=0.6))
     axes.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
 

@@ -8,9 +8,10 @@ from dtanalysis import InputError, TreeClassifier, TreeRegressor
 from dtanalysis.render.style import svg_element
 from dtanalysis.render.trees.outline import tree_text
 from dtanalysis.render.trees.plots import plot
-from dtanalysis.trees.explanation import explain_row, explain_split
+from dtanalysis.trees.explanation import explain_split
 from dtanalysis.trees.fitting import fit
 from dtanalysis.trees.importance import feature_importance
+from dtanalysis.trees.paths import explain_row
 from dtanalysis.trees.pruning import pruning_curve
 from dtanalysis.trees.stability import stability
 
@@ -102,3 +103,28 @@ def test_users_text_stays_text():
 def test_a_lone_leaf_can_be_explained():
     for result in results({"x": [1, 1, 1, 1], "y": [1.5, 2.5, 3.5, 4.5]}, "y"):
         assert str(result) and "<svg" in svg_element(plot(result))
+
+
+def test_a_tree_of_actions_is_drawn_and_answers_by_action(write):
+    contract = write(
+        "contract.yaml",
+        "target: y\nstages: [now]\ndecided_at: now\nfeatures: {x: {known_at: now}}\n"
+        "payoffs: {lend: {good: 1, bad: -9}, refuse: {good: 0, bad: 0}}",
+    )
+    table = {"x": [1.5, 2.5, 2.5, 2.5] * 30, "y": ["good", "good", "good", "bad"] * 30}
+    result = fit(table, contract=contract)
+    assert result.predict({"x": [1, 3]}).tolist() == ["lend", "refuse"]
+    legend = plot(result, over="x", data=table).axes[0].get_legend()
+    assert [each.get_text() for each in legend.get_texts()] == ["lend", "refuse"]
+
+
+def test_a_long_heading_gives_way_to_its_test():
+    heading = "How satisfied were you with the service that you had on your visit number 2"
+    table = {heading: [1, 2, 3, 4]}
+    tree = TreeClassifier().fit(table, list("aabb"))
+    assert "number 2 <= 2.5" in str(explain_split(tree, table, list("aabb")))
+
+
+def test_each_of_many_branches_names_its_own_label():
+    tree = TreeClassifier(multiway=True).fit({"sky": ["sun", "sun", "rain", "fog"]}, list("aabc"))
+    assert 'sky == "sun" or any other' in tree_text(tree)
