@@ -84,14 +84,14 @@ def list_policy(case: Valuation) -> tuple[PolicyStep, ...]:
     return tuple(walk_policy(case))
 
 
-def first_path(case: Valuation, node: int) -> list[int]:
-    """The edges of one path on which the policy reaches `node`."""
-    lattice = case.lattice
-    taken = np.flatnonzero(case.open[:, 0] & case.reached[lattice.parent, 0])[::-1]
-    entry = dict(zip(lattice.child[taken].tolist(), taken.tolist(), strict=True))
+def first_path(case: Valuation, node: int, column: int) -> list[int]:
+    """The edges of one path on which the policy reaches `node`, in one of the cases."""
+    lattice, entry = case.lattice, np.zeros(case.lattice.end + 1, np.intp)
+    taken = np.flatnonzero(case.open[:, column] & case.reached[lattice.parent, column])[::-1]
+    entry[lattice.child[taken]] = taken
     path = []
     while node != lattice.root:
-        path.append(entry[node])
+        path.append(int(entry[node]))
         node = int(lattice.parent[path[-1]])
     return path[::-1]
 

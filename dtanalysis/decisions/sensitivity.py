@@ -1,6 +1,7 @@
 """One-way sensitivity: how the value moves with each parameter, and where the policy changes."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,7 +48,10 @@ class InvalidStretch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """`values` and `options` run along `points`, with NaN where the model is invalid."""
+    """`values` and `options` run along `points`, with NaN where the model is invalid.
+
+    `points` are an even grid and both sides of each breakpoint, unless `skips_breakpoints`.
+    """
 
     base: float
     range: Range
@@ -56,6 +60,7 @@ class Sweep:
     points: Floats
     values: Floats
     options: Mapping[str, Floats]
+    skips_breakpoints: bool
 
     @property
     def at_low(self) -> float | None:
@@ -76,8 +81,11 @@ class Sweep:
         return tidy(self.extremes[1] - self.extremes[0]) if self.extremes else 0.0
 
     def to_dict(self) -> dict[str, Any]:
+        even = np.linspace(self.range.low, self.range.high, LISTED_POINTS)
+        nearest = np.abs(self.points[:, None] - even).argmin(axis=0)
+
         def listed(curve: Floats) -> list[float | None]:
-            return [_number(each) for each in curve[:: len(curve) // (LISTED_POINTS - 1)]]
+            return [_number(each) for each in curve[nearest].tolist()]
 
         return {
             "base": self.base,
@@ -87,6 +95,7 @@ class Sweep:
             "swing": self.swing,
             "thresholds": [each.to_dict() for each in self.thresholds],
             "invalid": [each._asdict() for each in self.invalid],
+            "skips_breakpoints": self.skips_breakpoints,
             "sweep": {
                 "points": listed(self.points),
                 "values": listed(self.values),
@@ -153,9 +162,11 @@ def sensitivity(
 
 
 def _sweep(base: Valuation, name: str, span: Range, fixed_policy: bool) -> Sweep:
-    lattice, search = base.lattice, Search(base.model, base.lattice, name)
+    lattice, search = base.lattice, Search(base.model, base.lattice, name, span)
     steps = int(np.clip(50_000 // len(lattice.child), 2, 50)) * (LISTED_POINTS - 1)
-    points = np.linspace(span.low, span.high, steps + 1)
+    even = np.linspace(span.low, span.high, steps + 1)
+    refined = search.breakpoints.around(even)
+    points = even if refined is None else refined
     fixed = base if fixed_policy else None
     grid: list[Probe] = []
     curves = []
@@ -168,11 +179,12 @@ def _sweep(base: Valuation, name: str, span: Range, fixed_policy: bool) -> Sweep
     return Sweep(
         tidy(float(base.numbers.values[name])),
         span,
-        tuple(_threshold(search, change, span, fixed) for change in switches),
+        tuple(_thresholds(search, switches, span, fixed)),
         _invalid_stretches(search, grid, changes, span),
         points,
         values,
         dict(zip(base.first_options, options, strict=True)),
+        refined is None,
     )
 
 
@@ -184,14 +196,22 @@ def _curves(case: Valuation, fixed: Valuation | None) -> Floats:
     return np.where(case.valid, case.express(np.vstack([scores[lattice.root], options])), np.nan)
 
 
-def _threshold(search: Search, change: Change, span: Range, fixed: Valuation | None) -> Threshold:
-    case = search.case_at(change.before.at)
-    old, new = search.switch(change)
-    node = int(case.lattice.parent[old])
-    path = tuple(case.branch(edge).label for edge in first_path(case, node))
-    labels = case.branch(old).label, case.branch(new).label
-    value = significant(_curves(case, fixed)[0, 0], 9)
-    return Threshold(_location(change, span), case.node(node).name, path, *labels, value)
+def _thresholds(
+    search: Search, switches: list[Change], span: Range, fixed: Valuation | None
+) -> Iterator[Threshold]:
+    waiting = iter(switches)
+    for case in search.cases([each.before.at for each in switches]):
+        for column, value in enumerate(_curves(case, fixed)[0].tolist()):
+            old, new = search.switch(change := next(waiting))
+            node = int(case.lattice.parent[old])
+            yield Threshold(
+                _location(change, span),
+                case.node(node).name,
+                tuple(case.branch(edge).label for edge in first_path(case, node, column)),
+                case.branch(old).label,
+                case.branch(new).label,
+                significant(value, 9),
+            )
 
 
 def _invalid_stretches(
@@ -219,5 +239,5 @@ def _location(change: Change, span: Range) -> float:
     return 0.0 if is_zero else significant(middle, 10)
 
 
-def _number(value: np.floating) -> float | None:
-    return tidy(value) if np.isfinite(value) else None
+def _number(value: float) -> float | None:
+    return tidy(value) if math.isfinite(value) else None

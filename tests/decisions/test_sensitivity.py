@@ -123,3 +123,78 @@ def test_strategy_map_has_columns_along_the_first_parameter():
     found = strategy_map(data, "x", "y", {"x": (0, 2), "y": (-2, 2)}, steps=2)
     assert found.best[0].tolist() == [-1, -1]
     assert [found.policies[each] for each in found.best[1]] == ["Y", "X"]
+
+
+@pytest.mark.parametrize(
+    "bonus",
+    [
+        "2 * (x > 0.31233) * (x < 0.31235)",
+        "2 if abs(x - 0.31234) < 1e-5 else 0",
+        "max(0, 2 - 1e5 * abs(x - 0.31234))",
+        "2 * exp(-log(2) * ((x - 0.31234) / 1e-5) ** 2)",
+        "2 * (x * x - 0.62468 * x + 0.31233 * 0.31235 < 0)",
+        "2 / (1 + 1e10 * (x - 0.31234) * (x - 0.31234))",
+        "2 * (floor(x + 0.68767) - floor(x + 0.68765))",
+        "lookup(band, x)",
+        "interpolate(peak, x)",
+    ],
+)
+@pytest.mark.parametrize("is_later", [False, True])
+def test_an_option_that_wins_between_two_grid_points_is_found(bonus, is_later):
+    other = decision("Then", Plain=0.5, Bonus="bonus") if is_later else "bonus"
+    data = model(
+        decision("D", A=1, B=other),
+        parameters={"x": {"value": 0.5, "range": [0, 1]}, "bonus": bonus},
+        tables={
+            "band": {0: 0, 0.31233: 2, 0.31235: 0},
+            "peak": {0: 0, 0.31232: 0, 0.31234: 2, 0.31236: 0, 1: 0},
+        },
+    )
+    sweep = sensitivity(data).parameters["x"]
+    assert [(each.at, each.after) for each in sweep.thresholds] == [
+        (approx(0.31233, rel=1e-8), "B"),
+        (approx(0.31235, rel=1e-8), "A"),
+    ]
+    assert sweep.swing == approx(1, rel=1e-3)
+
+
+def test_a_narrow_win_next_to_another_change_is_found():
+    found = changes(0, 1, A=0, B="x - 0.3128", C="1e-3 * (x - 0.3123) + 1e-10 - (x - 0.3123) ** 2")
+    assert [each[1:] for each in found] == [("A", "C"), ("C", "B")]
+    # The product of probabilities is curved, though no formula is.
+    twice = chance(
+        "First", Up=("x", chance("Second", Up=("x", 0), Down=("rest", 1))), Down=("rest", 0)
+    )
+    found = changes(0.0123, 0.9, A=0.25 - 1e-10, B=twice, C="x - 0.2501")
+    assert found == [
+        (approx(0.49999), "A", "B"),
+        (approx(0.50001), "B", "A"),
+        (approx(0.5001), "A", "C"),
+    ]
+
+
+def test_paths_that_reach_a_goal_one_after_the_other_are_told_apart():
+    tree = decision(
+        "D",
+        A=chance("C", Sure=(0.3, 9), Near=(0.7, "x - 0.31235")),
+        B=chance("E", Sure=(0.1, 9), Near=(0.4, "x - 0.31233"), Far=(0.5, -9)),
+    )
+    sweep = sensitivity(model(tree, parameters={"x": 0.5}), {"x": (0, 1)}, goal=0).parameters["x"]
+    assert [each.at for each in sweep.thresholds] == [0.31233, 0.31235]
+
+
+def test_winning_at_a_single_value_is_no_change():
+    assert changes(0, 4, A="floor(x) + 0.5", B="ceil(x)")[1:-1] == []
+
+
+def test_too_many_breakpoints_are_reported():
+    data = model(decision("D", A="floor(1e7 * x)", B=5e6), parameters={"x": 0.5})
+    result = sensitivity(data, {"x": (0, 1)})
+    assert result.parameters["x"].skips_breakpoints
+    assert [each.at for each in result.parameters["x"].thresholds] == [0.5]
+    assert "too many steps" in str(result)
+
+
+def test_endless_changes_are_refused():
+    with pytest.raises(InputError, match="more than 10,000 values"):
+        changes(0, 1, A=0, B="sin(1e9 * x)")

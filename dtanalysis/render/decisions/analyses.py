@@ -54,6 +54,14 @@ def sensitivity(result: Sensitivity) -> list[Block]:
             table(["Parameter", ">At", "Decision", "Below", "Above"], changes)
             or [Paragraph("Nowhere within these ranges.")]
         ),
+        *(
+            Paragraph(
+                f"The formulas have too many steps or turns along {name} to visit each, so a "
+                "change over a short stretch may be missing. Sweep a narrower range to be sure."
+            )
+            for name, sweep in sweeps.items()
+            if sweep.skips_breakpoints
+        ),
         Picture(result, "sweep", {"most": 6}),
         *scenarios(result.scenarios),
     ]
