@@ -1,6 +1,7 @@
 """Ways to rank gambles. Each turns payoffs into scores to roll back, and scores into values."""
 
-from collections.abc import Callable, Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +12,7 @@ from dtanalysis.core.errors import InputError, listed, suggestion
 from dtanalysis.core.expressions import parse_expression
 from dtanalysis.core.numbers import significant
 from dtanalysis.decisions import rollback
-from dtanalysis.decisions.lattice import Lattice
+from dtanalysis.decisions.lattice import Lattice, foresee
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import Criterion, DecisionModel
 from dtanalysis.decisions.parameters import followers, parameter_values
@@ -170,18 +171,31 @@ def lattice_for(
         return lattice
     if recalls == "path":
         return lattice.as_tree("minimax regret")
-    moving = followers(model, varying)
+    moving, slots = followers(model, varying), lattice.payoff_slot.tolist()
     gains = ledger.evaluate(parameter_values(model)).gains[:, 0].tolist()
-    slots = lattice.payoff_slot.tolist()
+    fixed = {
+        slot: gain
+        for slot, gain in enumerate(gains)
+        if math.isfinite(gain) and moving.isdisjoint(ledger.payoff_names[slot])
+    }
 
     def step(so_far: _Total, edge: int) -> _Total:
         (total, formulas), slot = so_far, slots[edge]
-        if np.isnan(gains[slot]) or not moving.isdisjoint(ledger.payoff_names[slot]):
-            return total, tuple(sorted((*formulas, slot)))
-        return significant(total + gains[slot], 14), formulas
+        if slot in fixed:
+            return significant(total + fixed[slot], 14), formulas
+        return total, tuple(sorted((*formulas, slot)))
 
+    def follow(node: int, totals: set[float]) -> Iterator[tuple[int | None, list[float]]]:
+        for edge in lattice.edges(node):
+            child, gain = int(lattice.child[edge]), fixed.get(slots[edge])
+            after = [significant(each + gain, 14) for each in totals] if gain else list(totals)
+            yield None if child == lattice.end else child, after
+
+    purpose = "keeping each path's total for this criterion"
+    if not lattice.is_tree:
+        foresee((lattice.root, 0.0), follow, len(slots), purpose)
     nothing: _Total = (0.0, ())
-    return lattice.split(nothing, step, "keeping each path's total for this criterion")
+    return lattice.split(nothing, step, purpose)
 
 
 def path_totals(lattice: Lattice, numbers: Numbers) -> Floats:

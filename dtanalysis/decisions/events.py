@@ -66,6 +66,9 @@ class Network:
             return None
         return ((seen & self.bits(event)) >> self._first_bits[event]).bit_length() - 1
 
+    def outcome_bits(self, event: int, outcome: int) -> int:
+        return 1 << event | 1 << self._first_bits[event] + outcome
+
     def observe(self, context: Context, event: int, outcome: int, *, fresh: bool) -> Context:
         """After seeing an outcome. A fresh draw is evidence, but it is not the event itself."""
         seen, likelihoods = context
@@ -75,7 +78,7 @@ class Network:
                 likelihoods = tuple(self._given(each, event, outcome) for each in likelihoods)
             likelihoods = tuple(sorted(each for each in (*likelihoods, own) if each.events))
         if not fresh:
-            seen |= 1 << event | 1 << self._first_bits[event] + outcome
+            seen |= self.outcome_bits(event, outcome)
         return Context(seen, likelihoods)
 
     def trimmed(self, context: Context, asked: int, needed: int) -> Context:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dtanalysis.core.arrays import Floats
-from dtanalysis.decisions.joint import TOLERANCE, JointReader, Outline, UndeterminedError
+from dtanalysis.decisions.joint import TOLERANCE, JointReader, Outline, UndeterminedError, left_open
 from dtanalysis.decisions.lattice import Edge, Lattice, grow
 
 _Seen: TypeAlias = frozenset[tuple[str, str]]
@@ -48,7 +48,7 @@ class Flip:
         if self._alone:
             prior = self._reader.belief(self.outline.nodes[self.name][0])
         if prior is None and (prior := self._reader.belief(base.root)) is None:
-            raise self._undetermined(self._first_gap())
+            raise left_open(self.outline, self.outline.first_gap(self.name))
         self._source, self._prior = source, tuple(prior.tolist())
         written = len(base.child) * (len(self.outcomes) + 1)
         return grow((base.end, None), self._expand, written, f'learning "{self.name}" first')
@@ -128,7 +128,7 @@ class Flip:
         unknown = [edge for edge in self.outline.edges[node] if edge not in known]
         left = before - sum(self.outline.p[edge] * each for edge, each in known.items())
         if len(unknown) > 1:
-            raise self._undetermined(node)
+            raise left_open(self.outline, node)
         if left.min() < -TOLERANCE:
             raise UndeterminedError(
                 f'its probabilities after "{self.outline.case.node(node).name}" do not fit those '
@@ -161,21 +161,3 @@ class Flip:
     def _slot(self, p: float) -> int:
         self.probabilities.append(p)
         return len(self.outline.case.numbers.probabilities) + len(self.probabilities) - 1
-
-    def _first_gap(self) -> int:
-        """A chance node after which the event is met on some branches only."""
-        outline, node = self.outline, self._base.root
-        while True:
-            children = [outline.child[edge] for edge in outline.edges[node]]
-            open_ends = [each for each in children if self._reader.belief(each) is None]
-            partly = [each for each in open_ends if outline.below[each] & outline.bit[self.name]]
-            if not self._base.decides[node] and len(partly) < len(open_ends):
-                return node
-            node = partly[0]
-
-    def _undetermined(self, node: int) -> UndeterminedError:
-        other = self.outline.case.node(node).name
-        return UndeterminedError(
-            f'the tree does not give its probabilities for every outcome of "{other}"; '
-            "state both under `events` to say how they are related"
-        )

@@ -1,7 +1,6 @@
 """Bayes' rule by variable elimination (Zhang and Poole, 1994), over arrays of cases."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -71,11 +70,11 @@ def posterior(query: Query, order: list[int], probabilities: Floats) -> Floats:
     def put_in_bucket(table: _Table) -> None:
         buckets[min((rank[each] for each in table.events), default=-1)].append(table)
 
-    for factor, repeats in Counter(query.factors).items():
-        cells = probabilities[list(factor.slots)].reshape(*factor.shape, -1)
-        put_in_bucket(
-            _Table(factor.events, cells if repeats == 1 else (cells / _largest(cells)) ** repeats)
-        )
+    alike: dict[tuple[int, ...], list[Factor]] = {}
+    for factor in query.factors:
+        alike.setdefault(factor.events, []).append(factor)
+    for factors in alike.values():
+        put_in_bucket(_product_of_alike(factors, probabilities))
     for event, bucket in zip(order, buckets, strict=False):
         events, cells = _product(bucket)
         put_in_bucket(
@@ -84,6 +83,22 @@ def posterior(query: Query, order: list[int], probabilities: Floats) -> Floats:
     cells = _product(buckets[-1]).cells
     result: Floats = cells / cells.sum(axis=0)
     return result
+
+
+def _product_of_alike(factors: list[Factor], probabilities: Floats) -> _Table:
+    """Of factors over the same events, such as many tests of one cause, in one step."""
+    events, shape, _ = factors[0]
+    cells = probabilities.take([each.slots for each in factors], axis=0)
+    if len(factors) > 1:
+        # Exponents are added apart, so that long evidence does not underflow.
+        is_impossible, powers = (cells == 0).any(axis=0), np.zeros(cells.shape[1:], np.intp)
+        while len(cells) > 1:
+            fractions, exponents = np.frexp(cells)
+            powers += exponents.sum(axis=0)
+            cells = np.multiply.reduceat(fractions, np.arange(0, len(cells), 500))
+        powers[is_impossible] = powers.min()
+        cells = np.where(is_impossible, 0.0, np.ldexp(cells, powers - powers.max(axis=0)))
+    return _Table(events, cells.reshape(*shape, -1))
 
 
 def _product(tables: Iterable[_Table]) -> _Table:

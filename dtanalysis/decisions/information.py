@@ -1,36 +1,27 @@
 """The value of learning an event's outcome, free, before the first decision."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.numbers import significant
-from dtanalysis.decisions.conditionals import event_families
-from dtanalysis.decisions.criteria import lattice_for
+from dtanalysis.decisions.criteria import METHODS, lattice_for
 from dtanalysis.decisions.diagnosis import base_case
 from dtanalysis.decisions.flipping import Flip
-from dtanalysis.decisions.joint import Outline, UndeterminedError
+from dtanalysis.decisions.foresight import Disclosure, Foresight, foresights, indifference_price
+from dtanalysis.decisions.joint import Outline, UndeterminedError, left_open
 from dtanalysis.decisions.lattice import TooLargeError
 from dtanalysis.decisions.model import EXPECTED_VALUE, Branch, DecisionModel, Node
 from dtanalysis.decisions.solution import Solution, solve
 from dtanalysis.decisions.sources import ModelSource, adjusted
-from dtanalysis.decisions.valuation import Valuation, tidy
+from dtanalysis.decisions.valuation import Valuation
 
-MAX_WORK = 5_000_000
-"""Events times branches."""
-
-
-class Disclosure(NamedTuple):
-    """An outcome that might be learned, the first choice that is best then, and its value."""
-
-    outcome: str
-    probability: float
-    choice: str | None
-    value: float
+MAX_WORK, MAX_REBUILT = 50_000_000, 1_000_000
+"""Branches times events: all of them, and those that need a tree of their own."""
 
 
 @dataclass(frozen=True)
@@ -88,18 +79,13 @@ def information(
     """
     model = adjusted(model, **adjustments)
     baseline = solve(_kept_to(model, option))
-    outline = Outline(base_case(model.with_criterion(EXPECTED_VALUE)))
-    names = _event_names(outline, list(events))
+    appraiser = _Appraiser(model, option, baseline)
+    names = appraiser.event_names(list(events))
     found = {}
-    for name in names:
-        try:
-            found[name] = _event_value(name, model, option, baseline, outline)
-        except UndeterminedError as error:
-            supposed = _gain_if_independent(name, model, option, baseline, outline)
-            found[name] = EventValue(None, reason=str(error), if_independent=supposed)
-        except InputError as error:
-            found[name] = EventValue(None, reason=error.message)
+    for name, value in appraiser.values(names):
+        found[name] = value
         progress(len(found) / len(names))
+    found = {name: found[name] for name in names}
     ranked = sorted(found, key=lambda name: (found[name].value is None, -(found[name].value or 0)))
     return Information(baseline, option, {name: found[name] for name in ranked})
 
@@ -119,48 +105,114 @@ def _starting_with(model: DecisionModel, root: Node) -> DecisionModel:
     return replace(model, nodes=(*model.nodes, root), root=len(model.nodes))
 
 
-def _event_names(outline: Outline, asked: list[str]) -> list[str]:
-    model, lattice = outline.case.model, outline.case.lattice
-    chance = (model.nodes[source].name for source in lattice.source[~lattice.decides][::-1])
-    names = list(dict.fromkeys([*model.events, *chance]))
-    for name in asked:
-        if name not in names:
-            raise InputError(
-                f'unknown event "{name}"', model.place(), remedy=suggestion(name, names)
-            )
-    if not asked and len(names) * len(lattice.child) > MAX_WORK:
-        message = f"{len(names):,} events are too many to value in a tree of this size"
-        raise TooLargeError(message, model.place(), remedy="Name some with --event.")
-    return asked or names
+class _Appraiser:
+    """Values events against one baseline, each in the cheapest way that is exact for it."""
 
+    def __init__(self, model: DecisionModel, option: str | None, baseline: Solution) -> None:
+        self._model, self._baseline = model, baseline
+        self._outline = Outline(base_case(model.with_criterion(EXPECTED_VALUE)))
+        self._first_edge = None if option is None else self._outline.case.first_options[option]
 
-def _event_value(
-    name: str, model: DecisionModel, option: str | None, baseline: Solution, outline: Outline
-) -> EventValue:
-    root = model.nodes[model.root]
-    if (root.kind, root.name, root.independent) == ("chance", name, False):
-        informed = baseline.case  # It is learned first already.
-    elif name in model.events and not _has_named_followers(name, outline):
-        informed = base_case(_told(baseline.model, name, model.events[name].outcomes))
-    elif name in outline.bit:
-        informed = _flipped(name, model, option, outline, alone=False)
-    else:
+    def event_names(self, asked: list[str]) -> list[str]:
+        model, lattice = self._model, self._outline.case.lattice
+        chance = (model.nodes[source].name for source in lattice.source[~lattice.decides][::-1])
+        names = dict.fromkeys([*model.events, *chance])
+        for name in asked:
+            if name not in names:
+                remedy = suggestion(name, names)
+                raise InputError(f'unknown event "{name}"', model.place(), remedy=remedy)
+        if not asked and (
+            len(names) * len(lattice.child) > MAX_WORK
+            or sum(not self._is_lone(name) for name in names) * len(lattice.child) > MAX_REBUILT
+        ):
+            message = f"{len(names):,} events are too many to value in a tree of this size"
+            raise TooLargeError(message, model.place(), remedy="Name some with --event.")
+        return list(dict.fromkeys(asked or names))
+
+    def values(self, names: list[str]) -> Iterator[tuple[str, EventValue]]:
+        lone = dict.fromkeys(filter(self._is_lone, names))
+        for name, foresight in foresights(self._model, self._outline, lone, self._first_edge):
+            yield name, self._lone_value(name, foresight)
+        for name in (each for each in names if each not in lone):
+            try:
+                yield name, self._value(name, Foresight.of(self._informed(name)))
+            except UndeterminedError as error:
+                supposed = self._gain_if_independent(name)
+                yield name, EventValue(None, reason=str(error), if_independent=supposed)
+            except InputError as error:
+                yield name, EventValue(None, reason=error.message)
+
+    def _is_lone(self, name: str) -> bool:
+        """Whether knowing it changes its own probabilities only, if it has a value at all."""
+        model, outline = self._model, self._outline
+        if METHODS[model.criterion.name].recalls != "nothing" or name not in outline.bit:
+            return False
+        if outline.bit[name] & outline.varying or self._is_first(name):
+            return False
+        if name in model.events:
+            return len(outline.families[name]) == 1 and not _has_named_followers(name, outline)
+        return not self._is_met(name) or not (
+            outline.companions(name) & outline.varying or outline.bit[name] & outline.patchy
+        )
+
+    def _is_first(self, name: str) -> bool:
+        return self._outline.event[-1] == name
+
+    def _is_met(self, name: str) -> bool:
+        return bool(self._outline.sure[self._outline.case.lattice.root] & self._outline.bit[name])
+
+    def _lone_value(self, name: str, foresight: Foresight) -> EventValue:
+        if name in self._model.events or self._is_met(name):
+            return self._value(name, foresight)
+        reason = str(left_open(self._outline, self._outline.first_gap(name)))
+        return EventValue(None, reason=reason, if_independent=self._gain(foresight))
+
+    def _informed(self, name: str) -> Valuation:
+        events = self._model.events
+        if self._is_first(name):
+            return self._baseline.case
+        if name in events and not _has_named_followers(name, self._outline):
+            return base_case(_told(self._baseline.model, name, events[name].outcomes))
+        if name in self._outline.bit:
+            return self._flipped(name, alone=False)
         raise UndeterminedError("it is drawn afresh each time it is met, or it is never reached")
-    companions = outline.companions(name) if name in outline.bit else 0
-    apart = (other for other, bit in outline.bit.items() if not bit & companions)
-    unrelated = tuple(each for each in apart if not {name, each} <= model.events.keys())
-    return EventValue(_gain(informed, baseline), informed.value, _disclosures(informed), unrelated)
 
+    def _value(self, name: str, foresight: Foresight) -> EventValue:
+        outline, declared = self._outline, self._model.events
+        apart = outline.named(~outline.companions(name) if name in outline.bit else -1)
+        unrelated = [each for each in apart if each not in declared] if name in declared else apart
+        outcomes = foresight.outcomes
+        return EventValue(self._gain(foresight), foresight.value, outcomes, tuple(unrelated))
 
-def _gain_if_independent(
-    name: str, model: DecisionModel, option: str | None, baseline: Solution, outline: Outline
-) -> float | None:
-    if name not in outline.bit or outline.bit[name] & outline.varying:
-        return None
-    try:
-        return _gain(_flipped(name, model, option, outline, alone=True), baseline)
-    except (UndeterminedError, InputError):
-        return None
+    def _gain_if_independent(self, name: str) -> float | None:
+        if name not in self._outline.bit or self._outline.bit[name] & self._outline.varying:
+            return None
+        try:
+            return self._gain(Foresight.of(self._flipped(name, alone=True)))
+        except (UndeterminedError, InputError):
+            return None
+
+    def _flipped(self, name: str, *, alone: bool) -> Valuation:
+        model, numbers = self._model, self._outline.case.numbers
+        flip = Flip(self._outline, name, self._first_edge, alone)
+        lattice = lattice_for(model, start=flip.lattice(len(model.nodes)))
+        table = np.vstack([numbers.probabilities, np.array(flip.probabilities)[:, None]])
+        case = Valuation(
+            _told(model, name, flip.outcomes), lattice, replace(numbers, probabilities=table)
+        )
+        if not case.valid[0]:
+            raise UndeterminedError("knowing it leads to a part of the tree that has no value")
+        return case
+
+    def _gain(self, foresight: Foresight) -> float:
+        """Information can be ignored, so only rounded probabilities could make this negative."""
+        score, before = foresight.score, self._baseline.case.score
+        if score - before <= 1e-13 * (abs(score) + abs(before)):
+            return 0.0
+        if foresight.case and self._model.criterion.name in ("wealth", "utility"):
+            guess = abs(foresight.value - self._baseline.value)
+            return indifference_price(foresight.case, before, guess)
+        return significant(score - before, 12)
 
 
 def _told(model: DecisionModel, name: str, outcomes: Iterable[str]) -> DecisionModel:
@@ -171,84 +223,11 @@ def _told(model: DecisionModel, name: str, outcomes: Iterable[str]) -> DecisionM
 def _has_named_followers(name: str, outline: Outline) -> bool:
     """Whether an undeclared event depends on this one's family on some paths, and is met apart
     from it on others, where Bayes' rule over the declared events would not update it."""
-    model = outline.case.model
-    named = [
-        nodes
-        for other, nodes in outline.nodes.items()
-        if other not in model.events and len(nodes) > 1
-    ]
-    for member in event_families(model)[name] & outline.bit.keys() if named else ():
+    named = outline.repeated_names
+    for member in outline.families[name] & outline.bit.keys() if named else ():
         apart = set(outline.before(member))
         for nodes in named:
             after = [node for node in nodes if node not in apart]
             if len(after) < len(nodes) and outline.varies(after):
                 return True
     return False
-
-
-def _flipped(
-    name: str, model: DecisionModel, option: str | None, outline: Outline, *, alone: bool
-) -> Valuation:
-    flip = Flip(
-        outline, name, None if option is None else outline.case.first_options[option], alone
-    )
-    lattice = lattice_for(model, start=flip.lattice(len(model.nodes)))
-    numbers = outline.case.numbers
-    table = np.vstack([numbers.probabilities, np.array(flip.probabilities)[:, None]])
-    case = Valuation(
-        _told(model, name, flip.outcomes), lattice, replace(numbers, probabilities=table)
-    )
-    if not case.valid[0]:
-        raise UndeterminedError("knowing it leads to a part of the tree that has no value")
-    return case
-
-
-def _gain(informed: Valuation, baseline: Solution) -> float:
-    """Information can be ignored, so only rounded probabilities could make this negative."""
-    score, before = informed.score, baseline.case.score
-    if score - before <= 1e-13 * (abs(score) + abs(before)):
-        return 0.0
-    if informed.model.criterion.name in ("wealth", "utility"):
-        return _indifference_price(informed, before, abs(informed.value - baseline.value))
-    return significant(score - before, 12)
-
-
-def _indifference_price(informed: Valuation, target: float, guess: float) -> float:
-    """The price at which the informed policy is only as good as the baseline, by bisection."""
-    lattice, numbers = informed.lattice, informed.numbers
-    slots = lattice.payoff_slot.copy()
-    slots[lattice.edges(lattice.root)] = len(numbers.gains)
-    priced = replace(lattice, payoff_slot=slots)
-
-    def score(price: float) -> float:
-        gains = np.vstack([numbers.gains, [[-price]]])
-        return Valuation(informed.model, priced, replace(numbers, gains=gains)).score
-
-    low, high = 0.0, max(guess, 1e-9)
-    while score(high) > target:
-        low, high = high, 2 * high
-    while high - low > 1e-12 * high:
-        middle = (low + high) / 2
-        low, high = (middle, high) if score(middle) > target else (low, middle)
-    if np.isnan(score(high)):
-        raise UndeterminedError(
-            f"it is worth over {low:.6g}, and beyond that a path has no utility"
-        )
-    return significant(high, 10)
-
-
-def _disclosures(informed: Valuation) -> tuple[Disclosure, ...]:
-    lattice, p = informed.lattice, informed.probabilities
-    edges = [edge for edge in lattice.edges(lattice.root) if p[edge] > 0]
-    values = informed.express(informed.edge_scores[edges])[:, 0]
-    return tuple(
-        Disclosure(
-            informed.branch(edge).label,
-            tidy(p[edge]),
-            informed.branch(informed.policy[child, 0]).label
-            if child != lattice.end and lattice.decides[child]
-            else None,
-            tidy(value),
-        )
-        for edge, child, value in zip(edges, lattice.child[edges], values, strict=True)
-    )

@@ -1,8 +1,9 @@
 """What a tree says of the joint distribution of its events, where nothing declares it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,20 @@ class UndeterminedError(Exception):
     """The tree does not say what knowing the event would mean."""
 
 
+def left_open(outline: "Outline", node: int) -> UndeterminedError:
+    other = outline.case.node(node).name
+    return UndeterminedError(
+        f'the tree does not give its probabilities for every outcome of "{other}"; '
+        "state both under `events` to say how they are related"
+    )
+
+
 class Outline:
-    """The base case as plain lists, with each event's nodes and the events below each node."""
+    """The base case as plain lists, with each event's nodes. Sets of events are bits.
+
+    From each node on, `below` are the events that can be met, and `sure` those that some strategy
+    is sure to meet. `patchy` ones may be missed on two branches of a chance node above them.
+    """
 
     def __init__(self, case: Valuation) -> None:
         self.case, lattice = case, case.lattice
@@ -38,21 +51,55 @@ class Outline:
                     self.event[node] = written.name
                     self.nodes[written.name].append(node)
         self.bit = {name: 1 << number for number, name in enumerate(self.nodes)}
-        self.below, self.above = [0] * (lattice.end + 1), [0] * (lattice.end + 1)
-        for node, edges in enumerate(self.edges):
-            self.below[node] = self._own_bit(node)
-            for edge in edges:
-                self.below[node] |= self.below[self.child[edge]]
+        self.below, self.above, self.sure = ([0] * (lattice.end + 1) for _ in range(3))
+        self.patchy = 0
+        for node in sorted(live - {lattice.end}):
+            self._look_below(node)
         for node in sorted(live - {lattice.end}, reverse=True):
             for edge in self.edges[node]:
                 self.above[self.child[edge]] |= self.above[node] | self._own_bit(node)
+
+    def _look_below(self, node: int) -> None:
+        own, below, somewhere, missed, twice = self._own_bit(node), 0, 0, 0, 0
+        for child in (self.child[edge] for edge in self.edges[node]):
+            below, somewhere = below | self.below[child], somewhere | self.sure[child]
+            twice |= missed & ~self.sure[child]
+            missed |= ~self.sure[child]
+        decides = self.case.lattice.decides[node]
+        self.below[node], self.sure[node] = own | below, own | (somewhere if decides else ~missed)
+        self.patchy |= 0 if decides else twice & below & ~own
+
+    def named(self, bits: int) -> list[str]:
+        digits = f"{bits & (1 << len(self.bit)) - 1:b}"[::-1]
+        return list(compress(self.bit, map("1".__eq__, digits)))
+
+    def row(self, name: str) -> dict[str, float]:
+        """The possible outcomes of an event that does not vary, with their probabilities."""
+        return {self.labels[edge]: self.p[edge] for edge in self.edges[self.nodes[name][0]]}
+
+    def drawn_edges(self, name: str) -> Iterator[int]:
+        """Its outcomes, wherever it has more than one."""
+        return (
+            e for node in self.nodes[name] if len(self.edges[node]) > 1 for e in self.edges[node]
+        )
+
+    def first_gap(self, name: str) -> int:
+        """A chance node after which an event, not sure to be met, is met on some branches only."""
+        node, bit = self.case.lattice.root, self.bit[name]
+        while True:
+            children = [self.child[edge] for edge in self.edges[node]]
+            open_ends = [each for each in children if not self.sure[each] & bit]
+            partly = [each for each in open_ends if self.below[each] & bit]
+            if not self.case.lattice.decides[node] and len(partly) < len(open_ends):
+                return node
+            node = partly[0]
 
     def companions(self, name: str) -> int:
         """The events that share a path with this one, and those declared to be linked to them."""
         bits = 0
         for node in self.nodes[name]:
             bits |= self.above[node] | self.below[node]
-        for family in self._families:
+        for family in self._family_bits:
             bits |= family if bits & family else 0
         return bits
 
@@ -78,9 +125,19 @@ class Outline:
         return sum(self.bit[name] for name, nodes in self.nodes.items() if self.varies(nodes))
 
     @cached_property
-    def _families(self) -> set[int]:
-        families = event_families(self.case.model).values()
-        return {sum(self.bit.get(name, 0) for name in family) for family in families}
+    def repeated_names(self) -> list[list[int]]:
+        """The nodes of each undeclared event that has several."""
+        declared = self.case.model.events
+        return [e for name, e in self.nodes.items() if name not in declared and len(e) > 1]
+
+    @cached_property
+    def families(self) -> dict[str, set[str]]:
+        return event_families(self.case.model) if self.case.model.events else {}
+
+    @cached_property
+    def _family_bits(self) -> set[int]:
+        families = {id(each): each for each in self.families.values() if len(each) > 1}
+        return {sum(self.bit.get(name, 0) for name in each) for each in families.values()}
 
     def _own_bit(self, node: int) -> int:
         return 0 if (name := self.event[node]) is None else self.bit[name]

@@ -9,10 +9,10 @@ height, kind and number of branches stand together in a block, and so do their e
 An edge holds no numbers, only slots: rows in the tables of `ledger.Numbers`.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -116,8 +116,40 @@ class Lattice:
 
     def as_tree(self, purpose: str) -> "Lattice":
         """With every shared subtree written out."""
+        first, child, sizes = self.first_edge.tolist(), self.child.tolist(), [0.0] * (self.end + 1)
+        for node, (start, stop) in enumerate(pairwise(first)):
+            sizes[node] = sum([1 + sizes[each] for each in child[start:stop]])
+        _require_room(sizes[self.root] - len(child), purpose)
         numbers = count(1)
         return self.split(0, lambda tag, edge: next(numbers), purpose)
+
+
+def foresee(
+    root: State[Tag],
+    follow: Callable[[int, set[Tag]], Iterable[tuple[int | None, list[Tag]]]],
+    written: int,
+    purpose: str,
+) -> None:
+    """Refuse early what `grow` would refuse, by counting tags and building nothing.
+
+    `follow` gives each edge's child, and what becomes of the tags that take the edge. These tags
+    may tell less apart than those of `grow`, but never more.
+    """
+    arrivals, edges = {root[0]: {root[1]}}, 0
+    for node in range(root[0], -1, -1):
+        for child, tags in follow(node, arrivals.pop(node)) if node in arrivals else ():
+            edges += len(tags)
+            _require_room(edges - written, purpose)
+            if child is not None:
+                arrivals.setdefault(child, set()).update(tags)
+
+
+def _require_room(added: float, purpose: str) -> None:
+    if added > MAX_ADDED_BRANCHES:
+        raise TooLargeError(
+            f"{purpose} expands the model by more than {MAX_ADDED_BRANCHES:,} branches",
+            remedy="Use fewer stages, or let later stages depend on less of the past.",
+        )
 
 
 def grow(
@@ -141,11 +173,7 @@ def grow(
                     states.append(child)
                 children.append(number)
                 edges += slots
-            if len(children) > written + MAX_ADDED_BRANCHES:
-                raise TooLargeError(
-                    f"{purpose} expands the model by more than {MAX_ADDED_BRANCHES:,} branches",
-                    remedy="Use fewer stages, or let later stages depend on less of the past.",
-                )
+            _require_room(len(children) - written, purpose)
     heights = [0] * (len(states) + 1)
     for number in sorted(range(len(states)), key=lambda each: states[each][0]):
         _, _, degree, first = nodes[number]

@@ -24,6 +24,7 @@ from dtanalysis.decisions.valuation import Valuation, tidy
 
 MAX_RESULTS = 100_000_000
 """Draws times first options."""
+MAX_DRAWS = 10_000_000
 MAX_INVALID_SHARE = 0.01
 MAX_AMOUNT = 1e100
 
@@ -145,9 +146,7 @@ def simulate(
     run = _Run(Averager.of(model.with_criterion(EXPECTED_VALUE)), draws, seed)
     policy = run.complete(progress)
     lattice, sign, valid = run.lattice, model.objective.sign, np.isfinite(run.optimum)
-    results, optimum = (
-        (run.results, run.optimum) if valid.all() else (run.results[..., valid], run.optimum[valid])
-    )
+    results, optimum = run.without_invalid()
     if max(results.max(), -results.min()) > MAX_AMOUNT:
         raise InputError(f"a simulation takes amounts up to {MAX_AMOUNT:g}", model.place())
     means = results[0].mean(axis=1)
@@ -165,7 +164,7 @@ def simulate(
         tidy(regrets.mean()),
         standard_error(regrets),
         options,
-        sign * results[0, best],
+        options[branches[best].label].samples if options else sign * results[0, best],
         valid,
         None if run.fault is None else run.fault.message,
         notes,
@@ -188,7 +187,8 @@ def shares_of_best(gains: Floats) -> Floats:
     winners = gains >= top - 1e-13 * np.maximum(np.abs(top), np.abs(top[:100]).mean())
     wins = np.array([np.count_nonzero(row) for row in winners])
     if wins.sum() > len(top):
-        wins = (winners / winners.sum(axis=0)).sum(axis=1)
+        shares = 1 / winners.sum(axis=0)
+        wins = np.array([shares[row].sum() for row in winners])
     return wins / len(top)
 
 
@@ -200,7 +200,7 @@ class _Run:
         root = self.lattice.root
         rows = len(self.lattice.edges(root)) if self.lattice.decides[root] else 1
         self.attributes = len(averager.model.objective.attributes)
-        most = MAX_RESULTS // (rows * (1 + self.attributes))
+        most = min(MAX_DRAWS, MAX_RESULTS // (rows * (1 + self.attributes)))
         if not 2 <= draws <= most:
             raise InputError(f"this model takes from 2 to {most:,} draws, not {draws:,}")
         if seed < 0:
@@ -233,6 +233,14 @@ class _Run:
                 self._record(span, numbers, policy, None)
                 progress((1 + span.stop / self.draws) / 2)
         return policy
+
+    def without_invalid(self) -> tuple[Floats, Floats]:
+        """`results` and `optimum`. Rows are moved up in place, since they may fill the memory."""
+        valid = np.isfinite(self.optimum)
+        count = int(valid.sum())
+        for row in self.results.reshape(-1, self.draws) if count < self.draws else ():
+            row[:count] = row[valid]
+        return self.results[..., :count], self.optimum[valid]
 
     def _record(self, span: slice, numbers: Numbers, policy: Indices, gains: Floats | None) -> None:
         lattice = self.lattice
@@ -272,13 +280,14 @@ def _options(
     gains, shares = results[0], shares_of_best(results[0])
     options = [
         SimulatedOption(
-            sign * gains[row],
+            gains[row],
             tidy(sign * gains[row].mean()),
             tidy(shares[row]),
             tidy(np.maximum(optimum - gains[row], 0).mean()),
         )
         for row in range(len(labels))
     ]
+    gains[: len(labels)] *= sign  # In place, so each option's samples need no copy.
     if labels and len(results) > 1:
         # The ratio of mean differences: a mean of ratios has no meaning.
         for row, status, icer, versus in frontier(results[1:].mean(axis=2).T.tolist()):

@@ -1,12 +1,12 @@
 """From the tree as written to a lattice, with one copy of a node for each context that matters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dtanalysis.core.errors import InputError, did_you_mean, located
 from dtanalysis.decisions.event_reading import check_outcomes
 from dtanalysis.decisions.events import NOTHING_SEEN, Context, Network
-from dtanalysis.decisions.lattice import Edge, Lattice, grow
+from dtanalysis.decisions.lattice import Edge, Lattice, foresee, grow
 from dtanalysis.decisions.ledger import CERTAIN, Ledger
 from dtanalysis.decisions.model import DecisionModel, Node
 
@@ -32,6 +32,8 @@ def unfold(model: DecisionModel) -> Unfolded:
     written = sum(len(node.branches) for node in model.nodes)
     with located(model.place(model.nodes[model.root].line)):
         purpose = "remembering which outcomes were seen"
+        if any(unfolder.needed):
+            foresee((model.root, 0), unfolder.remembered, written, purpose)
         lattice = grow((model.root, NOTHING_SEEN), unfolder.expand, written, purpose)
         unfolded = Unfolded(lattice, unfolder.ledger, unfolder.network)
         unfolded.batch_size(lattice)  # Refuses events that are too entangled.
@@ -78,6 +80,18 @@ class _Unfolder:
                 child = branch.child, self._after(context, node, event, branch.label, branch.child)
             edges.append((child, position, slots[position], self.ledger.payoff_slot(branch.payoff)))
         return index, node.kind == "decision", edges
+
+    def remembered(self, index: int, seen: set[int]) -> Iterator[tuple[int | None, list[int]]]:
+        """Of each context, only the outcomes that later nodes read directly."""
+        node = self.model.nodes[index]
+        event = None if node.independent else self._event(node)
+        for branch in node.branches:
+            needed = 0 if branch.child is None else self.needed[branch.child]
+            if event is None:
+                yield branch.child, [each & needed for each in seen]
+            elif (outcome := self.network.outcomes[event].get(branch.label)) is not None:
+                own, whole = self.network.outcome_bits(event, outcome), self.network.bits(event)
+                yield branch.child, [(e | own) & needed for e in seen if e & whole in (0, own)]
 
     def _event(self, node: Node) -> int | None:
         if node.kind == "decision":

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from pytest import approx
 
@@ -103,3 +105,37 @@ def test_unknown_options_and_events_get_the_near_name():
         information(named_shale_gas(), "Tset")
     with pytest.raises(InputError, match='Did you mean "Gas"'):
         information(named_shale_gas(), events=["gas"])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_valuing_lone_events_together_agrees_with_building_a_tree_for_each(seed, monkeypatch):
+    rng = random.Random(seed)
+    odds = {f"E{at}": rng.choice([0, 0.2, 0.5, 0.7]) for at in range(5)}
+
+    def node(depth, free):
+        def branch(left):
+            onward = node(depth - 1, left) if depth and rng.random() < 0.8 else {}
+            return {"payoff": rng.randint(-9, 9), **onward}
+
+        if depth == 3 or rng.random() < 0.3:
+            return decision("D", A=branch(free), B=branch(free))
+        name = rng.choice(free)
+        left = [each for each in free if each != name]
+        return chance(
+            name,
+            Up=(odds[name], branch(left)),
+            Flat=(0.1, branch(left)),
+            Down=("rest", branch(left)),
+        )
+
+    data = model(node(3, list(odds)), rng.choice(["maximize", "minimize"]))
+    options = rng.choice([{}, {"option": "A"}, {"risk_tolerance": 9}, {"criterion": "maximin"}])
+    together = information(data, **options).events
+    monkeypatch.setattr("dtanalysis.decisions.information._Appraiser._is_lone", lambda *_: False)
+    for name, apart in information(data, **options).events.items():
+        found = together[name]
+        assert (found.value, found.if_independent) == approx((apart.value, apart.if_independent))
+        assert (found.reason, found.unrelated) == (apart.reason, apart.unrelated)
+        assert {e.outcome: e.value for e in found.outcomes} == approx(
+            {e.outcome: e.value for e in apart.outcomes}
+        )

@@ -13,6 +13,7 @@ from dtanalysis.core.syntax import parse_syntax, shortened
 
 MAX_PARTS = 5_000
 """The size of a formula once the functions that it calls are written out."""
+MAX_DEPTH = 100
 
 
 class Definition(NamedTuple):
@@ -121,8 +122,12 @@ class _Translation:
     def rewrite(self, node: ast.expr, bound: Mapping[str, ast.expr], depth: int) -> ast.expr:
         """`bound` are the arguments of the function being written out."""
         self._parts += 1
-        if self._parts > MAX_PARTS or depth > 100:
-            raise InputError("a formula is too long, or a function calls itself")
+        if self._parts > MAX_PARTS or depth > MAX_DEPTH:
+            raise InputError(
+                f"a formula has more than {MAX_PARTS:,} parts or {MAX_DEPTH} levels, once its "
+                "functions are written out",
+                remedy="Name some of its parts, and check that no function calls itself.",
+            )
 
         def inner(part: ast.expr) -> ast.expr:
             return self.rewrite(part, bound, depth + 1)

@@ -15,7 +15,7 @@ from dtanalysis.convert.silverdecisions.schema import (
     SavedModel,
     SavedNode,
 )
-from dtanalysis.convert.silverdecisions.variables import Variables, unused
+from dtanalysis.convert.silverdecisions.variables import UniqueNames, Variables
 from dtanalysis.core.errors import InputError, Place, located, suggestion
 from dtanalysis.core.expressions import Expression, parse_expression
 from dtanalysis.core.syntax import plain_number
@@ -129,11 +129,11 @@ def _read_rule(
     # The weight multiplies the first payoff, so it is the worth of an effect only if that is first.
     cost, effect = (0, 1) if rule == "min-max" else (1, 0)
     titles = [each or "" for each in [*saved.payoff_names, "", ""]]
-    attributes = (
+    attributes: tuple[str, ...] = (
         ("minus " if signs[cost] > 0 else "") + (titles[cost] or "cost"),
         ("minus " if signs[effect] < 0 else "") + (titles[effect] or "effect"),
     )
-    attributes = (attributes[0], unused(attributes[1], attributes[:1]))
+    attributes = tuple(map(UniqueNames().take, attributes))
     worth = f"1 / {parameter}" if rule == "min-max" else parameter
     goal = {"cost": attributes[0], "effect": attributes[1], "willingness_to_pay": worth}
     return _Reading(
@@ -148,7 +148,7 @@ class _Forest:
         self.nodes: list[Node] = []
         self._variables, self._parts = variables, reading.parts
         self._counts: Counter[str] = Counter()
-        self._taken: set[str] = set()
+        self._names = UniqueNames()
 
     def add(self, tree: dict[str, Any], outer: Names) -> int:
         waiting, read = [(SavedNode.model_validate(tree), outer)], []
@@ -183,15 +183,14 @@ class _Forest:
         stem = given or node.type.capitalize()
         self._counts[stem] += 1
         count = self._counts[stem]
-        name = unused(stem if given and count == 1 else f"{stem} {count}", self._taken)
-        self._taken.add(name)
-        return name
+        return self._names.take(stem if given and count == 1 else f"{stem} {count}")
 
     def _branches(self, node: SavedNode, names: Names) -> list[Branch]:
-        labels: dict[str, None] = {}
-        for number, edge in enumerate(node.edges, 1):
-            stem = "Option" if node.type == "decision" else "Outcome"
-            labels[unused(_one_line(edge.name) or f"{stem} {number}", labels)] = None
+        stem, taken = "Option" if node.type == "decision" else "Outcome", UniqueNames()
+        labels = [
+            taken.take(_one_line(edge.name) or f"{stem} {number}")
+            for number, edge in enumerate(node.edges, 1)
+        ]
         chances = (
             self._probabilities(node, names) if node.type == "chance" else [None] * len(labels)
         )

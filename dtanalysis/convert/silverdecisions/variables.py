@@ -1,7 +1,7 @@
 """SilverDecisions' variables as parameters. One that shadows another gets a name of its own."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from dtanalysis.convert.silverdecisions.formulas import (
@@ -20,12 +20,20 @@ from dtanalysis.core.syntax import plain_number
 _ASSIGNMENT = re.compile(r"([^\W\d]\w*)\s*(?:\(([\w\s,]*)\))?\s*=(?!=)(.+)")
 
 
-def unused(wanted: str, taken: Collection[str], pattern: str = "{} ({})") -> str:
-    name, count = wanted, 1
-    while name in taken:
-        count += 1
-        name = pattern.format(wanted, count)
-    return name
+class UniqueNames:
+    """Hands out each name once, and after that with a number."""
+
+    def __init__(self, pattern: str = "{} ({})") -> None:
+        self._pattern = pattern
+        self._counts: dict[str, int] = {}
+
+    def take(self, wanted: str) -> str:
+        name = wanted
+        while name in self._counts:
+            self._counts[wanted] += 1
+            name = self._pattern.format(wanted, self._counts[wanted])
+        self._counts[name] = 1
+        return name
 
 
 class Variables:
@@ -34,6 +42,7 @@ class Variables:
     def __init__(self) -> None:
         self.parameters: dict[str, Any] = {}
         self.notes: list[str] = []
+        self._names = UniqueNames("{}_{}")
 
     def run(self, code: str, outer: Names, saved: Mapping[str, Any]) -> Names:
         """The names in force after `code`. `saved` has the values that random draws last gave."""
@@ -61,7 +70,7 @@ class Variables:
         return translated(formula, names)
 
     def add(self, wanted: str, value: object) -> str:
-        name = unused(safe_name(wanted), self.parameters, "{}_{}")
+        name = self._names.take(safe_name(wanted))
         self.parameters[name] = {"value": value}
         return name
 
