@@ -1,7 +1,7 @@
 """Every split that growth weighs at a node, scored by the same tallies."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -45,7 +45,9 @@ class Candidate:
         return asdict(self)
 
 
-def candidate_splits(data: Dataset, settings: Settings | None = None) -> list[Candidate]:
+def candidate_splits(
+    data: Dataset, settings: Settings | None = None, features: Iterable[int] | None = None
+) -> list[Candidate]:
     """The candidates for splitting all of `data`, feature by feature.
 
     >>> from dtanalysis.trees.dataset import encode
@@ -54,7 +56,8 @@ def candidate_splits(data: Dataset, settings: Settings | None = None) -> list[Ca
     [(1.5, 0.333), (2.5, 0.0), (3.5, 0.333)]
     """
     node = _Node(data.without_weightless_rows(), settings or Settings())
-    return [each for feature in range(len(data.features)) for each in node.candidates(feature)]
+    tried = range(len(data.features)) if features is None else features
+    return [each for feature in tried for each in node.candidates(feature)]
 
 
 class _Children(NamedTuple):

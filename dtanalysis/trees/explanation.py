@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.regions import Labels, ValueSet
-from dtanalysis.core.thresholds import compared
+from dtanalysis.core.thresholds import compared, number_text
 from dtanalysis.trees.candidates import Candidate, candidate_splits
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import (
@@ -23,7 +23,7 @@ from dtanalysis.trees.examples import (
 )
 from dtanalysis.trees.model import Tree
 from dtanalysis.trees.paths import explain_row as explain_row
-from dtanalysis.trees.prediction import rows_at
+from dtanalysis.trees.prediction import find_leaves, rows_at
 from dtanalysis.trees.records import settings_of
 from dtanalysis.trees.settings import Settings
 from dtanalysis.trees.subjects import feature_position, require_node, tree_of
@@ -65,7 +65,8 @@ class SplitExplanation(Displayed):
         """The candidate that parts the rows as the tree does, if there is one."""
         if self.tree.is_leaf(self.node):
             return None
-        branches = [rows_at(self.tree, self.rows, child) for child in self.tree.children(self.node)]
+        leaves = find_leaves(self.tree, self.rows)
+        branches = [self.tree.subtree(child)[leaves] for child in self.tree.children(self.node)]
         sizes = sorted(int(each.sum()) for each in branches)
         for each in self.by_feature.get(self.tree.feature_at(self.node).heading, ()):
             if sorted(each.rows) == sizes:
@@ -82,6 +83,10 @@ class SplitExplanation(Displayed):
         feature = self.rows.features[candidate.feature]
         if len(candidate.groups) > 2:
             return f"each {feature.heading} apart"
+        if feature.type == "number" and math.isfinite(candidate.threshold):
+            # There may be a million of these, and they need none of the algebra of sets.
+            missing = " or missing" if candidate.missing == 0 else ""
+            return f"{feature.heading} <= {number_text(candidate.threshold)}{missing}"
         values: ValueSet = ~feature.no_values
         if candidate.groups:
             labels = self.rows.categories[candidate.feature]
@@ -157,12 +162,8 @@ def explain_split(
     here = rows.subset(rows_at(tree, rows, node))
     if not here.row_count:
         raise InputError(f"none of these rows reaches node {node}")
-    settings = _settings_at(tree, rows, here)
-    candidates = [
-        replace(each, feature=at) if at else each
-        for at in _features_to_try(here, feature)
-        for each in candidate_splits(here.only([at]), _for_feature(settings, tree, here, at))
-    ]
+    tried = _features_to_try(here, feature)
+    candidates = candidate_splits(here, _settings_at(tree, rows, here), tried)
     return SplitExplanation(tree, node, here, tuple(candidates), as_trained)
 
 
@@ -174,18 +175,21 @@ def _settings_at(tree: Tree, everything: Dataset, here: Dataset) -> Settings:
     )
     return replace(
         settings,
+        monotonic_cst=_directions(settings, tree, here),
         min_samples_leaf=settings.leaf_rows(everything.row_count),
         min_weight_fraction_leaf=min(0.5, settings.min_weight_fraction_leaf * whole / part),
     )
 
 
-def _for_feature(settings: Settings, tree: Tree, data: Dataset, at: int) -> Settings:
-    directions = settings.monotonic_cst
-    if directions is None:
-        return settings
-    if not isinstance(directions, Mapping):
-        directions = dict(zip(tree.headings, directions, strict=True))
-    return replace(settings, monotonic_cst=[directions.get(data.features[at].heading, 0)])
+def _directions(settings: Settings, tree: Tree, data: Dataset) -> list[int] | None:
+    """The monotonic constraints on those of the tree's features that `data` has."""
+    given = settings.monotonic_cst
+    if given is None:
+        return None
+    by_heading = (
+        given if isinstance(given, Mapping) else dict(zip(tree.headings, given, strict=False))
+    )
+    return [by_heading.get(heading, 0) for heading in data.headings]
 
 
 def _features_to_try(data: Dataset, only: str | None) -> Sequence[int]:

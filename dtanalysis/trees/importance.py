@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dtanalysis.core.arrays import Floats, Mask
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.display import Displayed
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import are_training_rows, examples_for, for_criterion
@@ -94,17 +94,10 @@ def _shuffled(
     weights = np.ones(data.row_count) if data.weights is None else data.weights
     rises = np.zeros((len(tree.features), repeats))
     for at, feature in enumerate(tree.used):
-        rows = np.flatnonzero(_below_splits_on(tree, feature)[leaves])
+        rows = np.flatnonzero(tree.below(tree.feature == feature)[leaves])
         shuffled = columns.take(rows, axis=1)
         for repeat in range(repeats):
             shuffled[at] = random.choice(columns[at], len(rows), replace=False)
             changes = row_losses(tree, data, rows, leaves_from(tree, shuffled)) - losses[rows]
             rises[feature, repeat] = (changes * weights[rows]).sum()
     return float(np.average(losses, weights=weights)), rises / weights.sum()
-
-
-def _below_splits_on(tree: Tree, feature: int) -> Mask:
-    below: Mask = tree.feature == feature
-    for level in tree.levels[1:]:
-        below[level] |= below[tree.parent[level]]
-    return below

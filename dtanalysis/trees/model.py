@@ -20,6 +20,7 @@ import numpy as np
 
 from dtanalysis.core.arrays import Floats as Floats
 from dtanalysis.core.arrays import Integers as Integers
+from dtanalysis.core.arrays import Mask
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Labels, ValueSet
@@ -109,6 +110,16 @@ class Splits:
         while waiting:
             yield (node := waiting.pop())
             waiting.extend(reversed(self.children(node)))
+
+    def below(self, marked: Mask) -> Mask:
+        """The marked nodes, and all that descend from one."""
+        reached = marked.copy()
+        for level in self.levels[1:]:
+            reached[level] |= reached[self.parent[level]]
+        return reached
+
+    def subtree(self, node: int) -> Mask:
+        return self.below(np.arange(self.node_count) == node)
 
     def path(self, node: int) -> list[int]:
         """The nodes from the root down to `node`."""
@@ -240,9 +251,7 @@ class Tree(Splits, Displayed):
         """The tree with each of `nodes` made a leaf. What remains is numbered afresh."""
         splitting = self.child_count > 0
         splitting[np.fromiter(nodes, np.int64)] = False
-        kept = np.ones(self.node_count, np.bool_)
-        for level in self.levels[1:]:
-            kept[level] = kept[self.parent[level]] & splitting[self.parent[level]]
+        kept = ~self.below(np.append(False, ~splitting[self.parent[1:]]))
         splitting &= kept
         route_counts = np.diff(self.route_start)
         routes = np.repeat(splitting, route_counts)

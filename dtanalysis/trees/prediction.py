@@ -67,9 +67,7 @@ def leaves_from(tree: Tree, columns: Floats) -> Integers:
 
 def rows_at(tree: Tree, X: Any, node: int) -> Mask:
     """Which rows pass through `node`."""
-    below = np.zeros(tree.node_count, np.bool_)
-    below[list(tree.walk(node))] = True
-    return below[find_leaves(tree, X)]
+    return tree.subtree(node)[find_leaves(tree, X)]
 
 
 def predict(tree: Tree, X: Any, output: int = 0) -> NDArray[Any]:

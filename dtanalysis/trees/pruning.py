@@ -140,13 +140,20 @@ def split_gains(tree: Tree) -> Floats:
 
 def _links(tree: Tree) -> list[_Link]:
     """From the leaves up, each split takes with it the links below that are stronger than it."""
-    gains = split_gains(tree)
+    nodes = np.flatnonzero(tree.child_count)[::-1]
+    facts = (split_gains(tree), tree.first_child, tree.child_count)
     below: dict[int, list[_Link]] = {}
-    for node in np.flatnonzero(tree.child_count)[::-1].tolist():
-        *smaller, links = sorted((below.pop(each, []) for each in tree.children(node)), key=len)
-        for link in (link for heap in smaller for link in heap):
-            heapq.heappush(links, link)
-        gain, leaves = float(gains[node]), len(smaller)
+    for node, gain, first, count in zip(
+        nodes.tolist(), *(each[nodes].tolist() for each in facts), strict=True
+    ):
+        links: list[_Link] = []
+        for child in range(first, first + count):
+            others = below.pop(child, [])
+            if len(others) > len(links):
+                links, others = others, links
+            for link in others:
+                heapq.heappush(links, link)
+        leaves = count - 1
         while links and -links[0].minus_alpha >= gain / leaves * (1 - ROUNDING):
             stronger = heapq.heappop(links)
             gain, leaves = gain + stronger.gain, leaves + stronger.leaves

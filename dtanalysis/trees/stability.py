@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dtanalysis.core.arrays import Floats
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, listed
 from dtanalysis.trees.dataset import Dataset
@@ -16,7 +16,7 @@ from dtanalysis.trees.examples import examples_for, for_criterion, require_train
 from dtanalysis.trees.growth import grow
 from dtanalysis.trees.model import Tree
 from dtanalysis.trees.policies import grow_policy
-from dtanalysis.trees.prediction import rows_at
+from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.pruning import prune, pruning_path
 from dtanalysis.trees.records import settings_of
 from dtanalysis.trees.settings import Settings, is_count, require
@@ -78,7 +78,8 @@ def stability(
     rows = examples_for(tree, data, y, sample_weight, contract).without_weightless_rows()
     _require_as_trained(tree, rows)
     nodes = np.flatnonzero(tree.child_count)[:MOST_CUTS].tolist()
-    cuts = [_Cut(tree, node, rows) for node in nodes]
+    leaves = find_leaves(tree, rows)
+    cuts = [_Cut(tree, node, rows, leaves) for node in nodes]
     used, at_root = np.zeros((2, len(tree.features)))
     random, settings = np.random.default_rng(seed), settings_of(tree)
     for done in range(resamples):
@@ -132,14 +133,14 @@ def _regrown(tree: Tree, sample: Dataset, settings: Settings) -> Tree:
 class _Cut:
     """One of the tree's splits, and the values of its feature among the rows that reach it."""
 
-    def __init__(self, tree: Tree, node: int, rows: Dataset) -> None:
+    def __init__(self, tree: Tree, node: int, rows: Dataset, leaves: Integers) -> None:
         self.tree, self.node, self.feature = tree, node, int(tree.feature[node])
-        values = rows.columns[self.feature][rows_at(tree, rows, node)]
+        values = rows.columns[self.feature][tree.subtree(node)[leaves]]
         self.missing = int(np.isnan(values).sum())
         self.values, self.counts = np.unique(values[~np.isnan(values)], return_counts=True)
         self.below = np.append(0, np.cumsum(self.counts))
         self.labels = rows.categories[self.feature]
-        sizes = [rows_at(tree, rows, child).sum() for child in tree.children(node)]
+        sizes = [tree.subtree(child)[leaves].sum() for child in tree.children(node)]
         self.tolerance = NEAR * min(sizes)
         self.returns = 0
         self.thresholds: list[float] = []

@@ -11,6 +11,7 @@ from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import InputError, Place, listed, suggestion
 from dtanalysis.core.expressions import Expression
+from dtanalysis.files.label_cells import respelled
 from dtanalysis.files.tables import Table
 
 
@@ -65,7 +66,7 @@ def read_stakes(
     actions = tuple(contract.payoffs)
     outcomes = tuple(contract.payoffs[actions[0]])
     typed = Table(table.typed(contract.features, [target]))
-    labels = typed.read(target, "category", outcomes).values
+    labels = respelled(typed.read(target, "category", outcomes).values, outcomes)
     _match_outcomes(labels, outcomes, contract, table, every_outcome)
     positions = labels.is_not_null().arg_true().to_numpy().astype(np.int64)
     outcome = labels.drop_nulls().cast(pl.Enum(outcomes)).to_physical().to_numpy().astype(np.int64)
