@@ -1,6 +1,7 @@
 """Every check, in the order in which it runs and is reported."""
 
 from dtanalysis.audits.checks import (
+    absent_columns,
     absent_features,
     baseline,
     calibration,
@@ -30,6 +31,7 @@ CHECKS = (
     undeclared_features.CHECK,
     timestamps.CHECK,
     absent_features.CHECK,
+    absent_columns.CHECK,
     open_outcomes.CHECK,
     unreadable_cells.CHECK,
     *leakage.CHECKS,

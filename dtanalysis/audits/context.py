@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
+import polars as pl
+
 from dtanalysis.audits.check import Skipped, need
 from dtanalysis.audits.holdout import HeldOut, Part, choose_held_out
 from dtanalysis.audits.leakage.sample import blocked, implicated, is_group
@@ -94,7 +96,8 @@ class Context:
         target = self.need_target()
         frame, closing = self.data.frame, self.contract.outcome_time if self.contract else None
         if closing is not None and closing != target.heading:
-            frame = frame.drop(closing, strict=False)
+            # Unlike `drop`, this copies no column.
+            frame = pl.DataFrame([each for each in frame if each.name != closing])
         return scan(frame, target.heading, target.task, self.seed, self.contract)
 
     @cached_property

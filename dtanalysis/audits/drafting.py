@@ -38,7 +38,7 @@ class Draft:
     @property
     def hints(self) -> list[str]:
         hints = {
-            "Probably known only with the outcome, which they give away": self.leaking,
+            "Give the target away, alone or together": self.leaking,
             "Could be the `decision_time`, the `outcome_time` or a `timestamp`": self.times,
             "Could be the `entity`": self.identifiers,
         }
@@ -83,12 +83,13 @@ def draft_contract(
     table = as_table(data, table_options)
     table.require(target)
     frame = read_rows("the table", table, None, None).frame
-    settled, features = infer_task(frame[target], task), frame.drop(target)
+    settled = infer_task(frame[target], task)
+    features = [each for each in frame if each.name != target]
     leaking = blocked(scan(frame, target, settled).found)
     return Draft(
-        blank_contract(target, features.columns),
+        blank_contract(target, (each.name for each in features)),
         settled,
-        tuple(each for each in features.columns if each in leaking),
+        tuple(each.name for each in features if each.name in leaking),
         tuple(each.name for each in features if each.dtype in (pl.Date, pl.Datetime)),
         tuple(each.name for each in features if identifier_reason(each)),
     )

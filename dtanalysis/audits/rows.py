@@ -1,6 +1,6 @@
 """A table under audit: read once, typed once and decided once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,8 @@ from dtanalysis.core.errors import InputError, Place
 from dtanalysis.files.tables import Table
 from dtanalysis.rules.engine import Run, evaluate
 from dtanalysis.rules.model import RuleSet
+
+_MOST_LABELS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,23 +59,15 @@ def read_rows(
     contract: Contract | None,
     like: Rows | None = None,
 ) -> Rows:
-    """Type a table. What is a category in the rules, or in `like`, is one here too."""
+    """Type a table as the contract declares it, or else as the rules do, or else as `like` is."""
     if not table.row_count:
         raise InputError(f"{name} has no rows", Place(table.file))
-    categories: dict[str, tuple[str, ...] | None] = {}
-    if like is not None:
-        filled = (each for each in like.frame if each.null_count() < like.count)
-        categories |= {each.name: None for each in filled if each.dtype == pl.String}
-    if rules is not None:
-        categories |= {
-            each.heading: each.values for each in rules.inputs if each.type == "category"
-        }
-    declared = {
-        heading: Declaration(type="category", values=values)
-        for heading, values in categories.items()
-    }
-    stated: Mapping[str, Declaration] = contract.features if contract else {}
-    declared |= {heading: each for heading, each in stated.items() if each.type}
+    declared = dict(_declarations_of(like.frame)) if like else {}
+    for feature in (each for each in (rules.inputs if rules else ()) if each.type == "category"):
+        values = feature.values or declared.get(feature.heading, Declaration()).values
+        declared[feature.heading] = Declaration(type="category", values=values)
+    stated = contract.features.items() if contract else ()
+    declared |= {heading: each for heading, each in stated if each.type or each.values}
     frame, faults = table.typed_leniently(declared)
     for fault in faults.values():
         if fault.code == "ambiguous-value":
@@ -85,3 +79,14 @@ def read_rows(
         elif dtype in (pl.Duration, pl.Time):
             frame = frame.with_columns(frame[heading].cast(pl.Duration("ms")).to_physical() / 1000)
     return Rows(name, table, frame, faults, rules)
+
+
+def _declarations_of(frame: pl.DataFrame) -> Iterator[tuple[str, Declaration]]:
+    """So that another table, which may write `TRUE` for `yes`, is read in the same labels."""
+    for column in (each for each in frame if each.count()):
+        if column.dtype == pl.Boolean:
+            yield column.name, Declaration(type="boolean")
+        elif column.dtype == pl.String:
+            labels = column.drop_nulls().unique()
+            values = tuple(labels.sort()) if len(labels) <= _MOST_LABELS else None
+            yield column.name, Declaration(type="category", values=values)

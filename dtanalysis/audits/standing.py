@@ -11,6 +11,7 @@ from dtanalysis.audits.waivers import is_open
 
 Status: TypeAlias = Literal["late", "leaking", "suspect", "unproven", "available"]
 TAINTED: tuple[Status, ...] = ("late", "leaking", "suspect")
+LATE_CODES = ("late-feature", "late-value")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _flagged(context: Context, results: Sequence[CheckResult]) -> dict[str, Stat
     flagged = {status: set[str]() for status in mildest_first}
     for result in results:
         for finding in filter(is_open, result.findings):
-            if finding.code in ("late-feature", "late-value"):
+            if finding.code in LATE_CODES:
                 flagged["late"].update(finding.features)
             elif finding.code in ("unverified-timing", "undeclared-feature"):
                 flagged["unproven"].update(finding.features)

@@ -57,6 +57,9 @@ def audit(
 
     inputs = [rules, data, test, serving, contract]
     _check_outputs([report, markdown, junit], inputs)
+    if report is not None and report.suffix.lower() not in ("", ".html", ".htm"):
+        remedy = "End its name in .html. For a PDF, print that page from a browser."
+        raise InputError("the report is a web page", Place(str(report)), remedy=remedy)
     with progress("Auditing") as advance:
         result = run.audit(
             rules,

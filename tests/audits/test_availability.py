@@ -206,3 +206,8 @@ otherwise: "no"
     result = audited(rules, data, contract + "{timestamp: pulled}}}")
     assert result.verdict == "fail"
     assert found(result, "late-value")[0].evidence["rows"] == 20
+
+
+def test_a_misspelt_declaration_is_pointed_out():
+    result = audited(contract=CONTRACT.replace("  debt:", "  dept:"))
+    assert 'It has "dept"' in found(result, "undeclared-feature")[0].remedy

@@ -87,3 +87,38 @@ def test_unseen_categories():
     finding = split_findings(test)["unseen-category"]
     assert (finding.features, finding.rules) == (("home",), ("renter",))
     assert finding.evidence["rows"] == (TEST["home"] == "rent").sum()
+
+
+@pytest.mark.parametrize("words", [("yes", "no", "TRUE", "FALSE"), ("TRUE", "FALSE", "Yes", "No")])
+def test_another_spelling_of_yes_and_no_is_no_drift(write, words):
+    def saved(name, frame, yes, no):
+        spell = {"yes": yes, "no": no}
+        owner = pl.when(pl.col("home") == "own").then(pl.lit(yes)).otherwise(pl.lit(no))
+        frame = frame.select("debt", pl.col("defaulted").replace(spell), home=owner)
+        return write(name, frame.write_csv())
+
+    data, test = saved("a.csv", loans(), *words[:2]), saved("b.csv", loans(500, 1), *words[2:])
+    assert audited(None, data, test=test).findings == ()
+
+
+def test_the_values_in_a_contract_keep_a_label_from_being_missing(write):
+    data = write("a.csv", loans().with_columns(pl.col("home").replace("own", "NA")).write_csv())
+    contract = CONTRACT.replace("home: application", "home: {known_at: application, values: [NA]}")
+    groups = audited(
+        "features: {debt: {type: number}}\nrules: [{when: debt > 60, then: yes}]\notherwise: no",
+        data,
+        contract,
+        group="home",
+    ).performance.groups
+    assert {each.name for each in groups} == {"NA", "other", "rent"}
+
+
+def test_a_misspelt_entity_is_reported_and_not_just_skipped():
+    result = audited(data=DATA, contract=DATED.replace("customer", "custmer"), test=TEST)
+    assert [each.remedy for each in found(result, "absent-column")] == ['Did you mean "customer"?']
+
+
+def test_the_wrong_table_as_test_data_crashes_no_check():
+    result = audited(test=pl.DataFrame({"other": [1, 2, 3]}))
+    assert len(found(result, "absent-feature")) == 2
+    assert "see absent-feature" in result.to_markdown()

@@ -72,3 +72,7 @@ def test_a_draft_does_not_erase_a_half_written_contract(run, write, files, text)
 def test_a_draft_replaces_an_untouched_draft(run, files, tmp_path):
     drafting = ["contract", files[1], "--target", "defaulted", "-o", tmp_path / "draft.yaml"]
     assert [run(*drafting).status for _ in range(2)] == [0, 0]
+
+
+def test_a_report_is_not_written_under_the_name_of_another_format(run, files, tmp_path):
+    assert "print that page" in run("audit", *files, "--report", tmp_path / "audit.pdf").err

@@ -8,7 +8,7 @@ import polars as pl
 
 from dtanalysis.audits.bins import bins_of
 from dtanalysis.audits.charts import shares_chart
-from dtanalysis.audits.check import Check
+from dtanalysis.audits.check import Check, Skipped
 from dtanalysis.audits.context import Context
 from dtanalysis.audits.repeats import comparable
 from dtanalysis.audits.significance import critical_z
@@ -30,6 +30,8 @@ def find_feature_drift(context: Context) -> Iterator[Finding]:
         for each in dict.fromkeys((*context.usage.columns, *target))
         if each in data and each in test and (context.rules or each not in context.identifiers)
     ]
+    if not headings:
+        raise Skipped("the test data has no feature in use")
     before, after = (
         each.frame[headings].sample(min(each.count, MOST_ROWS), seed=context.seed)
         for each in (data, test)

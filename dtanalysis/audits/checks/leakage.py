@@ -40,8 +40,8 @@ def _unused(finding: Finding, suspects: tuple[str, ...]) -> Finding:
         finding,
         severity="warning" if finding.severity == "error" else "note",
         message=f"{finding.message.removesuffix('.')}. {status}",
-        remedy="These rules need no change. Keep it out of later models, unless it is really known "
-        "at the decision.",
+        remedy="These rules need no change. Keep whatever is not known at the decision out of "
+        "later models.",
         evidence={**finding.evidence, "in_use": False},
     )
 

@@ -23,9 +23,9 @@ def compare_payoffs(context: Context) -> Iterator[Finding]:
         "no-payoff-gain",
         "warning",
         f"The rules {'earn less' if gain.high < 0 else 'do not earn clearly more'} than always "
-        f'choosing "{payoffs.action}": {amount(claimed.payoff.value)} a case against '
-        f"{amount(payoffs.single_action.value)}, on {payoffs.description}.",
-        "Grow the tree for payoff with `fit --contract`, or use the single action.",
+        f'choosing "{payoffs.action}": {amount(claimed.payoff.value, 3)} a case against '
+        f"{amount(payoffs.single_action.value, 3)}, on {payoffs.description}.",
+        "Grow a tree for payoff with `fit --contract`, or use the single action.",
         evidence={"plot": estimates_chart("Payoff per case", figures, of_shares=False)},
     )
 

@@ -12,7 +12,7 @@ FEWEST_ROWS = 20
 
 
 def find_blind_spots(sample: Sample) -> Iterator[Finding]:
-    if reason := why_unsearchable(sample) or why_too_weak(sample):
+    if reason := why_blind(sample):
         yield unfinished(
             reason,
             "Audit on more rows, with enough of each outcome. If there are no more, waive this "
@@ -30,8 +30,10 @@ def why_unsearchable(sample: Sample) -> str | None:
     return "the target has only one value" if sample.target.distinct < 2 else None
 
 
-def why_too_weak(sample: Sample) -> str | None:
+def why_blind(sample: Sample) -> str | None:
     """The plainest leak is a copy of the target, so the search must at least find that."""
+    if reason := why_unsearchable(sample):
+        return reason
     copy = replace(sample.target, name="")
     if exact_relation(copy, sample.target, sample.search_cost):
         return None

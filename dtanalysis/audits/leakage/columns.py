@@ -117,10 +117,13 @@ class Column:
         if self.kind == "date":
             moment = np.datetime64(round(value * 86_400), "s")
             return str(moment).removesuffix("T00:00:00").replace("T", " ")
-        # Years and codes read badly with separators.
-        return (
-            f"{value + 0.0:.0f}" if value == round(value) and abs(value) < 1e5 else amount(value, 5)
-        )
+        return f"{value + 0.0:.0f}" if self._holds_codes else amount(value, 5)
+
+    @cached_property
+    def _holds_codes(self) -> bool:
+        """Small whole numbers may be years or codes, which read badly with separators."""
+        values = self.levels[: self.distinct]
+        return bool(((values == values.round()) & (np.abs(values) < 1e5)).all())
 
     def quote(self, level: int) -> str:
         """A level for a sentence: text in quotes, anything else bare."""

@@ -73,7 +73,9 @@ def out_of(count: int, total: int) -> str:
 def _ranges(column: Column, cuts: tuple[float, ...] = ()) -> Column:
     values = column.values[column.present]
     shares = np.linspace(0, 1, MOST_BARS - len(cuts) + 1)[1:-1]
-    edges = np.unique([*np.quantile(values, shares, method="lower"), *cuts])
+    candidates = (*np.quantile(values, shares, method="lower"), *cuts)
+    # Of edges that are spelt alike one is enough, and a cut comes first.
+    edges = np.unique([*{column.spell(each): each for each in candidates}.values(), *cuts])
     edges = edges[edges < values.max()]
     if not len(edges):
         edges = column.levels[column.distinct - 2 : column.distinct - 1]

@@ -50,7 +50,8 @@ def _finding(sample: Sample, identity: Identity) -> Finding:
         "error",
         f"{_joined(identity.members)} {verb} the target away: {identity.clause}.",
         "Find out which of these columns get their value after the decision, leave those out "
-        "and fit again. The data cannot say which they are: the others may be honest.",
+        "and fit again. The others may be honest: a contract that shows one to be late clears "
+        "those that are known in time.",
         identity.members,
         evidence=evidence(sample, identity.shown, agreement=identity.agreement),
     )

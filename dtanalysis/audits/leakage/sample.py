@@ -99,7 +99,7 @@ def draw_sample(
     rows = np.flatnonzero(outcome.present)
     if len(rows) > MOST_ROWS:
         rows = _choose_rows(outcome, rows, classification, np.random.default_rng(seed))
-    columns = (Column.of(series.gather(rows)) for series in frame.drop(target))
+    columns = (Column.of(series.gather(rows)) for series in frame if series.name != target)
     varying = tuple(column for column in columns if len(column.levels) > 1)
     labelled = int(outcome.present.sum())
     return Sample(

@@ -98,6 +98,8 @@ class Scan:
         return replace(self, found=new)
 
 
+# A ratio or a logarithm that is not finite reads as missing.
+@np.errstate(all="ignore")
 def scan(
     frame: pl.DataFrame, target: str, task: str, seed: int = 0, contract: Contract | None = None
 ) -> Scan:
@@ -113,16 +115,15 @@ def scan(
             reasons[mechanism.code] = reason
             continue
         try:
-            # A ratio or a logarithm that is not finite reads as missing. The matrices are small,
-            # and on a busy machine threads make their products several times slower.
-            with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+            # The matrices are small, and on a busy machine threads make their products slower.
+            with threadpool_limits(1, "blas"):
                 found += list(mechanism.find(sample.after(found)))
         except Exception as crash:
             crashes[mechanism.code] = crash
     found = _without_repeats(found)
-    if not blind_spots.why_unsearchable(sample) and (weak := blind_spots.why_too_weak(sample)):
+    if blind_spots.CODE not in crashes and (blind := blind_spots.why_blind(sample)):
         silent = MECHANISMS.keys() - {each.code for each in found} - crashes.keys()
-        reasons = dict.fromkeys(silent, weak) | reasons
+        reasons = dict.fromkeys(silent, blind) | reasons
     if sample.rows < sample.table_rows:
         remark = f"The figures are from a sample of the {sample.table_rows:,} rows."
         found = [replace(each, message=f"{each.message} {remark}") for each in found]

@@ -21,7 +21,7 @@ def draw_chart(chart: Chart) -> Figure:
     """One row for each label, read from the top."""
     labels, kind = chart["labels"], chart["kind"]
     bars_a_row = len(chart["series"]) if kind == "shares" else 1
-    figure = new_figure(WIDTH, 0.85 + ROW_HEIGHT * len(labels) * (1 + 0.5 * (bars_a_row - 1)))
+    figure = new_figure(WIDTH, 0.85 + ROW_HEIGHT * len(labels) * (1 + 0.75 * (bars_a_row - 1)))
     axes = figure.add_subplot()
     handles = _KINDS[kind](axes, chart)
     axes.set_yticks(range(len(labels)), [shortened(each, LABEL_LETTERS) for each in labels])

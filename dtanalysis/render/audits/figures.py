@@ -44,9 +44,8 @@ def range_text(estimate: Estimate, spell: Spelling) -> str:
 def _figure(
     label: str, estimate: Estimate, spell: Spelling, note: str, caveat: str | None = None
 ) -> KeyFigure:
-    interval = range_text(estimate, spell)
     note = f"{note} Not a forecast: {caveat}.".strip() if caveat else note
-    return KeyFigure(label, spell(estimate.value), interval and f"({interval})", note, bool(caveat))
+    return KeyFigure(label, spell(estimate.value), range_text(estimate, spell), note, bool(caveat))
 
 
 def _scores(audit: Audit) -> Iterator[KeyFigure]:

@@ -49,11 +49,11 @@ def _finding(finding: Finding) -> str:
     advice = (
         f"\n  - {_plain(waived) or _with_code(finding.remedy)}" if waived or finding.remedy else ""
     )
-    return f"- **{label}** `{finding.code}`{place}: {_plain(finding.message)}{advice}"
+    return f"- **{label}** `{finding.code}`{place}: {_with_code(summary.sentence(finding))}{advice}"
 
 
 def _with_code(text: str) -> str:
-    """A remedy, whose commands and keys stay code."""
+    """Text whose commands and keys stay code."""
     parts = re.split(r"( ?`[\w .:=-]+` ?)", text)
     return "".join(part if at % 2 else _plain(part) for at, part in enumerate(parts))
 

@@ -4,13 +4,19 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from dtanalysis.audits.leakage import blind_spots
+from dtanalysis.audits.leakage.sample import blocked, is_group
+from dtanalysis.audits.leakage.scan import MECHANISMS
 from dtanalysis.audits.result import Audit
+from dtanalysis.audits.standing import LATE_CODES
 from dtanalysis.audits.waivers import WaivedFinding, is_open
 from dtanalysis.core.errors import listed
 from dtanalysis.core.findings import Finding
 from dtanalysis.core.numbers import counted
 
 MOST_STEPS = 3
+_TOLD_BY_FEATURE = (*LATE_CODES, *MECHANISMS)
+_IN_A_GROUP = "in a group of columns that gives the target away"
 
 
 class Step(NamedTuple):
@@ -77,6 +83,11 @@ def checks_not_run(audit: Audit) -> dict[str, list[str]]:
     return by_reason
 
 
+def sentence(finding: Finding) -> str:
+    """The message as a sentence. Those of `check` are written to follow a file's name and line."""
+    return f"{finding.message[:1].upper()}{finding.message[1:].removesuffix('.')}."
+
+
 def waiver_text(finding: Finding) -> str:
     if not isinstance(finding, WaivedFinding):
         return ""
@@ -92,16 +103,23 @@ def _causes(audit: Audit) -> list[str]:
     late, contract = _in_use(audit, "late"), audit.contract
     by_row = [each for each in late if contract and not contract.availability(each).late]
     by_stage = [each for each in late if each not in by_row]
+    leaking = _in_use(audit, "leaking")
+    alone = blocked(each for each in audit.obstacles if not is_group(each))
     clauses = (
         (by_stage, "is", "are", "known only after the decision"),
         (by_row, "arrives", "arrive", "too late in some rows"),
-        (_in_use(audit, "leaking"), "gives", "give", "the target away"),
+        ([each for each in leaking if each in alone], "gives", "give", "the target away"),
+        ([each for each in leaking if each not in alone], "is", "are", _IN_A_GROUP),
     )
-    return [
+    causes = [
         f"{listed(names, most=3)} {singular if len(names) == 1 else plural} {rest}"
         for names, singular, plural, rest in clauses
         if names
     ]
+    errors = (each.code for each in audit.obstacles if each.severity == "error")
+    if others := [each for each in dict.fromkeys(errors) if each not in _TOLD_BY_FEATURE]:
+        causes.append(f"see {'also ' * bool(causes)}{', '.join(others)}")
+    return causes
 
 
 def _doubts(audit: Audit) -> list[str]:
@@ -112,6 +130,8 @@ def _doubts(audit: Audit) -> list[str]:
         doubts.append(f"nothing shows {listed(unproven, most=3)} to be known at the decision")
     if suspect := _in_use(audit, "suspect"):
         doubts.append(f"{listed(suspect, most=3)} may leak")
+    if any(each.code == blind_spots.CODE for each in audit.obstacles):
+        doubts.append("a leak could have gone unnoticed")
     if crashed := sum(each.status == "errored" for each in audit.checks):
         doubts.append(f"{counted(crashed, 'check')} crashed")
     return doubts or ["a warning needs review"]

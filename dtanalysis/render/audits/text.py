@@ -37,10 +37,8 @@ def print_audit(audit: Audit, written: Sequence[Path] = ()) -> None:
     for title, figures in figure_rows(audit).items():
         say(title, "bold")
         for figure in figures:
-            say(
-                f"  {figure.label}: {figure.value} {figure.interval}".rstrip()
-                + f". {figure.note}".rstrip()
-            )
+            value = _qualified(figure.value, figure.interval)
+            say(f"  {figure.label}: {value}. {figure.note}".rstrip())
         say()
     if groups := group_listing(audit):
         out.print(_table(audit.group or "", groups))
@@ -68,12 +66,16 @@ def print_draft(draft: "Draft", output: Path | None) -> None:
     print(printable("\n".join([wrote, *draft.hints])))
 
 
+def _qualified(value: str, note: str) -> str:
+    return f"{value} ({note})" if note else value
+
+
 def _table(heading: str, listing: Listing) -> Table:
     table = Table(box=None, padding=(0, 1))
     table.add_column(Text(printable(heading)))
     for name in listing.headings:
         table.add_column(Text(printable(name)), justify="right")
     for line in listing.lines:
-        cells = (f"{value} ({note})" if note else value for value, note in line.cells)
+        cells = (_qualified(*each) for each in line.cells)
         table.add_row(*(Text(printable(each)) for each in (line.name, *cells)))
     return table

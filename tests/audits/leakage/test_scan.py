@@ -99,3 +99,10 @@ def test_no_mechanism_crashes_on_awkward_tables():
         task = random.choice(["classification", "regression"])
         findings = scan(pl.DataFrame({**columns, "y": y}), "y", task).findings
         json.dumps([each.to_dict() for each in findings], allow_nan=False)
+
+
+def test_the_ranges_of_a_plot_can_be_told_apart(table):
+    noise = table.random.normal(0, 1e-4, 600)
+    [finding] = table.scan(table.event, x=1000 + noise + table.event * table.amounts()).findings
+    ends = [label.split()[-1] for label in finding.evidence["plot"]["labels"][:-1]]
+    assert len(set(ends)) == len(ends)

@@ -147,3 +147,8 @@ def test_a_tree_that_is_cut_short_keeps_its_taint(monkeypatch):
     assert top.leaf_count <= plots.MOST_LEAVES < tree.leaf_count
     for end in top.leaves:
         assert (end in marked) == (1 in tree.feature[[*tree.path(end), *tree.walk(end)]])
+
+
+def test_the_headline_does_not_accuse_one_member_of_a_group():
+    data = loans().with_columns(defaulted=pl.col("debt") > pl.col("age"))
+    assert '"debt" is in a group of columns' in audited(data=data).to_markdown().splitlines()[2]
