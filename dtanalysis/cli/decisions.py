@@ -121,7 +121,9 @@ def sensitivity(
 @commands.command()
 def simulate(
     model: shared.ModelPath,
-    draws: Annotated[int, typer.Option(help="How many times to draw the parameters.")] = 10_000,
+    draws: Annotated[
+        float, typer.Option(metavar="N", help="How many times to draw the parameters.")
+    ] = 10_000,
     seed: shared.Seed = 0,
     plot: Annotated[list[str] | None, shared.plot_option("draws, plane or acceptability")] = None,
     settings: shared.Settings = None,
@@ -163,7 +165,9 @@ def information(
     group: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Also value these together. Repeatable.")
     ] = None,
-    draws: Annotated[int, typer.Option(help="Draws for valuing parameters.")] = 50_000,
+    draws: Annotated[
+        float, typer.Option(metavar="N", help="Draws for valuing parameters.")
+    ] = 50_000,
     seed: shared.Seed = 0,
     plot: Annotated[list[str] | None, shared.plot_option("events or parameters")] = None,
     settings: shared.Settings = None,

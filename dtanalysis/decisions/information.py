@@ -80,7 +80,7 @@ def information(
     model = adjusted(model, **adjustments)
     baseline = solve(_kept_to(model, option))
     appraiser = _Appraiser(model, option, baseline)
-    names = appraiser.event_names(list(events))
+    names = appraiser.event_names([events] if isinstance(events, str) else list(events))
     found = {}
     for name, value in appraiser.values(names):
         found[name] = value

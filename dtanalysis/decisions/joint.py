@@ -38,7 +38,7 @@ class Outline:
     def __init__(self, case: Valuation) -> None:
         self.case, lattice = case, case.lattice
         self.p, self.child = case.probabilities.tolist(), lattice.child.tolist()
-        self.labels = [case.branch(edge).label for edge in range(len(self.child))]
+        self.labels = case.labels
         self.edges = [[e for e in lattice.edges(n) if self.p[e] > 0] for n in range(lattice.end)]
         self.event: list[str | None] = [None] * lattice.end
         self.nodes: dict[str, list[int]] = defaultdict(list)

@@ -187,7 +187,7 @@ class _Cells:
         moved = {
             slot
             for name, slots in self._readers.items()
-            if np.ndim(values[name]) or values[name] != case[name]
+            if not isinstance(values[name], float) or values[name] != case[name]
             for slot in slots
         }
         table, same = np.empty((self._count, cases)), np.ones(self._count, bool)

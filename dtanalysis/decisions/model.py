@@ -168,8 +168,9 @@ class DecisionModel(Displayed):
         return Place(self.file, line)
 
     def require_parameters(self, names: Iterable[str]) -> None:
+        known = set(self.parameter_names)
         for name in names:
-            if name not in self.parameter_names:
+            if name not in known:
                 remedy = suggestion(name, self.parameter_names) or "The model has no parameters."
                 raise InputError(f'unknown parameter "{name}"', self.place(), remedy=remedy)
 

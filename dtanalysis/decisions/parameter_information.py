@@ -65,7 +65,7 @@ def parameter_information(
     model: ModelSource,
     groups: Iterable[Sequence[str]] = (),
     *,
-    draws: int = 50_000,
+    draws: float = 50_000,
     seed: int = 0,
     values: Mapping[str, float | str] | None = None,
     scenario: str | None = None,
@@ -73,18 +73,27 @@ def parameter_information(
 ) -> ParameterInformation:
     """What it is worth to know all the uncertain parameters, each alone, and each of `groups`."""
     model = adjusted(model, values, scenario)
-    uncertain = uncertain_parameters(model)
-    if not uncertain:
+    if not uncertain_parameters(model):
         remedy = "Give the doubtful ones a `distribution`."
         raise InputError("no parameter is uncertain", model.place(), remedy=remedy)
     if draws < MIN_DRAWS:
         raise InputError(f"the value of a parameter needs at least {MIN_DRAWS:,} draws")
+    checked = [_checked_group(model, group) for group in groups]
+    return value_parameters(simulate(model, draws, seed), checked, progress)
+
+
+def value_parameters(
+    run: Simulation,
+    groups: Iterable[tuple[str, ...]] = (),
+    progress: Callable[[float], None] = lambda share: None,
+) -> ParameterInformation:
+    """The same, from a simulation that has been run."""
+    model, uncertain = run.model, uncertain_parameters(run.model)
     wanted: dict[str, tuple[str, ...]] = {name: (name,) for name in uncertain}
     for name, dirichlet in model.dirichlets.items():
         if len(free := tuple(each for each in dirichlet.counts if each in uncertain)) > 2:
             wanted[name] = free
-    wanted.update((" + ".join(group), _checked_group(model, group)) for group in groups)
-    run = simulate(model, draws, seed)
+    wanted.update((" + ".join(group), group) for group in groups)
     nested = {
         key for key, group in wanted.items() if len(group) > 1 and _stands_alone(model, group)
     }
@@ -96,6 +105,8 @@ def parameter_information(
 
 
 def _checked_group(model: DecisionModel, group: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(group, str):
+        raise InputError(f'"{group}" is not a group', remedy='Write groups=[["a", "b"]].')
     model.require_parameters(group)
     moving = followers(model, uncertain_parameters(model))
     if fixed := [name for name in group if name not in moving or name in model.settings]:

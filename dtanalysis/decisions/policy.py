@@ -89,10 +89,10 @@ def first_path(case: Valuation, node: int, column: int) -> list[int]:
     lattice, entry = case.lattice, np.zeros(case.lattice.end + 1, np.intp)
     taken = np.flatnonzero(case.open[:, column] & case.reached[lattice.parent, column])[::-1]
     entry[lattice.child[taken]] = taken
-    path = []
-    while node != lattice.root:
-        path.append(int(entry[node]))
-        node = int(lattice.parent[path[-1]])
+    path, root = [], lattice.root
+    while node != root:
+        path.append(entry.item(node))
+        node = lattice.parent.item(path[-1])
     return path[::-1]
 
 

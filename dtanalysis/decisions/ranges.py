@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtanalysis.core.errors import InputError
-from dtanalysis.core.expressions import Values
+from dtanalysis.core.expressions import Values, parse_number
 from dtanalysis.decisions.distributions import FAMILIES
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.parameters import parameter_values
@@ -38,7 +38,7 @@ def parameter_ranges(
     ranges = {}
     for name in only or model.parameter_names:
         if name in given:
-            low, high = map(float, given[name])
+            low, high = (parse_number(str(end)) for end in given[name])
             if not (low < high and math.isfinite(high - low)):
                 raise InputError(f'the range of "{name}" should run from low to high')
             ranges[name] = Range(low, high)

@@ -119,7 +119,9 @@ def _expect_row_by_row(
 def edge_worths(lattice: Lattice, payoff: OnEdges, values: Floats) -> Floats:
     """Each edge's payoff plus the value of what follows."""
     with np.errstate(all="ignore"):
-        return values[lattice.child] + payoff[:]
+        worths = values.take(lattice.child, axis=0)
+        worths += payoff[:]
+        return worths
 
 
 def best_edges(lattice: Lattice, p: OnEdges, payoff: OnEdges, values: Floats) -> Mask:
@@ -128,6 +130,9 @@ def best_edges(lattice: Lattice, p: OnEdges, payoff: OnEdges, values: Floats) ->
         shortfall = values[lattice.parent] - edge_worths(lattice, payoff, values)
         # Rounding error grows with the amounts that were added up, not with their sum.
         size = OnEdges(np.abs(payoff.table), payoff.slots)
+        widest = 2 * _TIE * len(lattice.blocks) * np.fmax.reduce(size.table, axis=0)
+        if not ((shortfall > 0) & (shortfall <= widest)).any():
+            return shortfall <= 0
         sizes = roll_back(lattice, p, size, policy=first_of(lattice, shortfall <= 0))
         return shortfall <= _TIE * (sizes[lattice.parent] + edge_worths(lattice, size, sizes))
 

@@ -11,6 +11,7 @@ from dtanalysis.core.arrays import Floats
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.numbers import significant
+from dtanalysis.decisions.criteria import METHODS
 from dtanalysis.decisions.diagnosis import base_case, why_invalid
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.policy import first_path
@@ -146,16 +147,17 @@ def sensitivity(
     """
     model = adjusted(model, **adjustments)
     scenarios = compare_scenarios(model)
-    spans = parameter_ranges(model, ranges or {}, tuple(only))
+    spans = parameter_ranges(model, ranges or {}, (only,) if isinstance(only, str) else tuple(only))
     if not spans and not model.scenarios:
         raise InputError(
             "the model has no parameter to vary",
             model.place(),
             remedy="Name the doubtful numbers under `parameters`, each with a `range`.",
         )
-    sweeps = {}
+    sweeps, recalls = {}, METHODS[model.criterion.name].recalls
     for name, span in spans.items():
-        sweeps[name] = _sweep(base_case(model, [name]), name, span, fixed_policy)
+        base = base_case(model, [name]) if recalls == "total" else scenarios.base.case
+        sweeps[name] = _sweep(base, name, span, fixed_policy)
         progress(len(sweeps) / len(spans))
     widest_first = dict(sorted(sweeps.items(), key=lambda each: -each[1].swing))
     return Sensitivity(model, fixed_policy, widest_first, scenarios)
@@ -163,7 +165,9 @@ def sensitivity(
 
 def _sweep(base: Valuation, name: str, span: Range, fixed_policy: bool) -> Sweep:
     lattice, search = base.lattice, Search(base.model, base.lattice, name, span)
-    steps = int(np.clip(50_000 // len(lattice.child), 2, 50)) * (LISTED_POINTS - 1)
+    # Straight lines hide nothing between points, so there the grid serves only the picture.
+    effort = 2000 if search.breakpoints.is_straight else 50_000
+    steps = int(np.clip(effort // len(lattice.child), 2, 50)) * (LISTED_POINTS - 1)
     even = np.linspace(span.low, span.high, steps + 1)
     refined = search.breakpoints.around(even)
     points = even if refined is None else refined
@@ -179,7 +183,7 @@ def _sweep(base: Valuation, name: str, span: Range, fixed_policy: bool) -> Sweep
     return Sweep(
         tidy(float(base.numbers.values[name])),
         span,
-        tuple(_thresholds(search, switches, span, fixed)),
+        tuple(_thresholds(search, switches, span, base, fixed)),
         _invalid_stretches(search, grid, changes, span),
         points,
         values,
@@ -190,14 +194,14 @@ def _sweep(base: Valuation, name: str, span: Range, fixed_policy: bool) -> Sweep
 
 def _curves(case: Valuation, fixed: Valuation | None) -> Floats:
     """The value, then each first option's."""
-    lattice, edges = case.lattice, np.array(list(case.first_options.values()), np.intp)
+    lattice, edges = case.lattice, case.first_edges
     scores = case.scores if fixed is None else case.scores_under(fixed.policy)
     options = scores[lattice.child[edges]] + case.scoring.payoff[edges]
     return np.where(case.valid, case.express(np.vstack([scores[lattice.root], options])), np.nan)
 
 
 def _thresholds(
-    search: Search, switches: list[Change], span: Range, fixed: Valuation | None
+    search: Search, switches: list[Change], span: Range, base: Valuation, fixed: Valuation | None
 ) -> Iterator[Threshold]:
     waiting = iter(switches)
     for case in search.cases([each.before.at for each in switches]):
@@ -207,9 +211,9 @@ def _thresholds(
             yield Threshold(
                 _location(change, span),
                 case.node(node).name,
-                tuple(case.branch(edge).label for edge in first_path(case, node, column)),
-                case.branch(old).label,
-                case.branch(new).label,
+                tuple(base.labels[edge] for edge in first_path(case, node, column)),
+                base.labels[old],
+                base.labels[new],
                 significant(value, 9),
             )
 

@@ -129,7 +129,7 @@ class Simulation(Displayed):
 
 def simulate(
     model: ModelSource,
-    draws: int = 10_000,
+    draws: float = 10_000,
     seed: int = 0,
     *,
     values: Mapping[str, float | str] | None = None,
@@ -195,18 +195,19 @@ def shares_of_best(gains: Floats) -> Floats:
 class _Run:
     """`results` holds gain, then any attributes, by first option and draw."""
 
-    def __init__(self, averager: Averager, draws: int, seed: int) -> None:
-        self.averager, self.lattice, self.draws, self.seed = averager, averager.lattice, draws, seed
+    def __init__(self, averager: Averager, draws: float, seed: int) -> None:
+        self.averager, self.lattice, self.seed = averager, averager.lattice, seed
         root = self.lattice.root
         rows = len(self.lattice.edges(root)) if self.lattice.decides[root] else 1
         self.attributes = len(averager.model.objective.attributes)
         most = min(MAX_DRAWS, MAX_RESULTS // (rows * (1 + self.attributes)))
-        if not 2 <= draws <= most:
-            raise InputError(f"this model takes from 2 to {most:,} draws, not {draws:,}")
+        if not 2 <= draws <= most or draws % 1:
+            raise InputError(f"this model takes from 2 to {most:,} draws, not {draws:,.15g}")
         if seed < 0:
             raise InputError("the seed cannot be negative")
-        self.results = np.empty((1 + self.attributes, rows, draws))
-        self.optimum = np.empty(draws)
+        self.draws = int(draws)
+        self.results = np.empty((1 + self.attributes, rows, self.draws))
+        self.optimum = np.empty(self.draws)
         self.fault: InputError | None = None
         self._invalid = 0
 

@@ -145,7 +145,7 @@ class TreeReader:
                     remedy="Write `objective: {cost: ..., effect: ..., willingness_to_pay: ...}`.",
                 )
             return (self._scope.expression(parent, key),)
-        if written == "0":
+        if isinstance(written, str) and self._scope.expression(parent, key).term == 0:
             return ()
         if not isinstance(written, dict) or not written:
             raise _needs_parts(self._attributes, self._place(parent, key))

@@ -126,11 +126,14 @@ class Valuation:
         return rollback.reached_nodes(self.lattice, self.open)
 
     @property
-    def first_options(self) -> dict[str, int]:
-        """The root's edges by label, if it is a decision."""
+    def first_edges(self) -> range:
+        """The root's, if it is a decision."""
         root = self.lattice.root
-        edges = self.lattice.edges(root) if self.lattice.decides[root] else ()
-        return {self.branch(edge).label: edge for edge in edges}
+        return self.lattice.edges(root) if self.lattice.decides[root] else range(0)
+
+    @cached_property
+    def first_options(self) -> dict[str, int]:
+        return {self.branch(edge).label: edge for edge in self.first_edges}
 
     def scores_under(self, policy: Indices | None) -> Floats:
         payoff, gamble = self.scoring.payoff, self.scoring.gamble
@@ -144,6 +147,13 @@ class Valuation:
         """The expected payoff from each node, and from each edge, under the best policy."""
         nodes = rollback.roll_back(self.lattice, self.p, payoff, policy=self.policy)
         return nodes, rollback.edge_worths(self.lattice, payoff, nodes)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Of every edge."""
+        lattice, nodes = self.lattice, self.model.nodes
+        places = zip(lattice.source[lattice.parent].tolist(), lattice.branch.tolist(), strict=True)
+        return [nodes[node].branches[branch].label for node, branch in places]
 
     def node(self, node: int) -> Node:
         return self.model.nodes[int(self.lattice.source[node])]

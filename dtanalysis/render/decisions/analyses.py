@@ -9,7 +9,7 @@ from dtanalysis.decisions.sensitivity import Sensitivity
 from dtanalysis.decisions.simulation import Simulation
 from dtanalysis.decisions.strategy_map import INVALID, StrategyMap
 from dtanalysis.render.decisions import wording
-from dtanalysis.render.decisions.blocks import Block, Heading, Paragraph, Picture, table
+from dtanalysis.render.decisions.blocks import Block, Heading, Paragraph, Picture, leading, table
 from dtanalysis.render.decisions.solutions import status
 
 
@@ -54,14 +54,7 @@ def sensitivity(result: Sensitivity) -> list[Block]:
             table(["Parameter", ">At", "Decision", "Below", "Above"], changes)
             or [Paragraph("Nowhere within these ranges.")]
         ),
-        *(
-            Paragraph(
-                f"The formulas have too many steps or turns along {name} to visit each, so a "
-                "change over a short stretch may be missing. Sweep a narrower range to be sure."
-            )
-            for name, sweep in sweeps.items()
-            if sweep.skips_breakpoints
-        ),
+        *map(Paragraph, wording.caveats(result)),
         Picture(result, "sweep", {"most": 6}),
         *scenarios(result.scenarios),
     ]
@@ -123,6 +116,7 @@ def simulation(result: Simulation) -> list[Block]:
         blocks.append(
             Paragraph(f"{count} invalid and left out. In the first, {result.invalid_reason}.")
         )
+    options = leading(options, lambda each: -each.expected_regret)
     means = wording.distinct([each.mean for each in options.values()])
     rows = [
         (
@@ -139,7 +133,15 @@ def simulation(result: Simulation) -> list[Block]:
     ]
     figures = [">Mean", ">±", ">95% of draws", ">Best in", ">Expected regret", ">ICER", "Standing"]
     marked = [at for at, label in enumerate(options) if label == result.choice]
-    blocks += [*table(["First option", *figures], rows, marked), Picture(result, "draws")]
+    blocks += [*table(["First option", *figures], rows, marked, len(result.options))]
+    if attributes and options and result.averager.has_later_decisions:
+        blocks.append(
+            Paragraph(
+                "Each first option keeps the later choices that are best on average, so these "
+                "ICERs and standings can differ from those among whole strategies."
+            )
+        )
+    blocks.append(Picture(result, "draws"))
     if attributes and len(options) > 1:
         blocks += [Picture(result, "plane"), Picture(result, "acceptability")]
     return blocks

@@ -1,9 +1,11 @@
 """What a result has to say, in blocks that both the terminal and the page can show."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+import heapq
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 MOST_ROWS = 40
+Entry = TypeVar("Entry")
 
 
 class Heading(NamedTuple):
@@ -44,10 +46,23 @@ class Picture(NamedTuple):
 Block: TypeAlias = Heading | Lead | Paragraph | Table | Picture
 
 
+def leading(entries: Mapping[str, Entry], merit: Callable[[Entry], float]) -> Mapping[str, Entry]:
+    """All in their own order if a table can show them, or else the best, best first."""
+    if len(entries) <= MOST_ROWS:
+        return entries
+    return dict(heapq.nlargest(MOST_ROWS, entries.items(), key=lambda each: merit(each[1])))
+
+
 def table(
-    headings: Sequence[str], rows: Sequence[Sequence[str]], marked: Sequence[int] = ()
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    marked: Sequence[int] = (),
+    total: int = 0,
 ) -> list[Block]:
-    """Without empty columns, and cut short if it is long, but never of a marked row."""
+    """Without empty columns, and cut short if it is long, but never of a marked row.
+
+    `total` is the number of rows, if the caller has cut them short already.
+    """
     if not rows:
         return []
     filled = [at for at in range(len(headings)) if any(row[at] for row in rows)]
@@ -59,6 +74,6 @@ def table(
             [at for at, row in enumerate(kept) if row in marked],
         )
     ]
-    if left_out := len(rows) - len(kept):
+    if left_out := (total or len(rows)) - len(kept):
         blocks.append(Paragraph(f"{left_out:,} more rows are left out; --json has them all."))
     return blocks

@@ -8,7 +8,7 @@ from dtanalysis.core.numbers import amount, percent
 from dtanalysis.decisions.influence import MAX_NODES
 from dtanalysis.decisions.information import Information, information
 from dtanalysis.decisions.model import DecisionModel
-from dtanalysis.decisions.parameter_information import parameter_information
+from dtanalysis.decisions.parameter_information import value_parameters
 from dtanalysis.decisions.parameters import parameter_values
 from dtanalysis.decisions.sampling import uncertain_parameters
 from dtanalysis.decisions.sensitivity import Sensitivity, sensitivity
@@ -22,7 +22,8 @@ from dtanalysis.render.decisions.contents import notes, solution_contents
 from dtanalysis.render.decisions.plots import plot
 from dtanalysis.render.html import render_template
 
-DRAWS = 20_000
+DRAWS, FEWEST_DRAWS = 20_000, 2000
+"""A model of more than 1,000 branches gets fewer draws, in proportion."""
 MAX_WORK = 200_000
 """Parameters, or events, times branches: past this the page leaves an analysis to its command."""
 _MOST_TURNING_POINTS = 6
@@ -52,11 +53,13 @@ def decision_report(source: Solution | ModelSource, path: PathLike | None = None
     uncertain = len(uncertain_parameters(model))
     swept = attempt("Sensitivity", len(model.parameter_names), lambda: sensitivity(model))
     learned = attempt("Value of information", len(events), lambda: information(model))
-    drawn = attempt("Simulation", min(uncertain, 10), lambda: simulate(model, DRAWS))
-    wanted = uncertain if drawn and drawn.evpi and uncertain > 1 else 0
-    partial = attempt(
-        "Value of parameters", wanted, lambda: parameter_information(model, draws=DRAWS)
+    draws = min(
+        DRAWS, max(FEWEST_DRAWS, round(1000 * DRAWS // len(solution.case.lattice.child), -3))
     )
+    drawn = attempt("Simulation", min(uncertain, 10), lambda: simulate(model, draws))
+    partial = None
+    if drawn and drawn.evpi and uncertain > 1:
+        partial = attempt("Value of parameters", uncertain, lambda: value_parameters(drawn))
     blocks = [
         Heading("Options"),
         *solution_contents(solution),
@@ -115,6 +118,7 @@ def _what_would_change_it(
         points += wording.turning_points(swept)[:_MOST_TURNING_POINTS]
         if swept.parameters and not points:
             points.append("No single parameter changes the best policy within its range.")
+        points += wording.caveats(swept)
         for name, other in swept.scenarios.scenarios.items():
             if solution.choice not in (other.choice, *other.ties):
                 points.append(f"In the scenario “{name}”, choose “{other.choice}” instead.")

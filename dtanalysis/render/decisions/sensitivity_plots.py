@@ -109,19 +109,14 @@ def _draw_sweep(axes: Axes, sweep: Sweep, shades: dict[str, str]) -> None:
         axes.plot(sweep.points, sweep.values, color=ACCENT)
     axes.axvline(sweep.base, color=FAINT, linewidth=3, zorder=1)
     low, high, _ = sweep.range
-    labelled = [-np.inf]
+    labelled, upright = [-np.inf], axes.get_xaxis_transform()
+    changes = [each.at for each in sweep.thresholds]
+    axes.vlines(changes, 0, 1, INK, "--", linewidth=0.8, transform=upright)
     for each in sorted(sweep.thresholds, key=lambda each: bool(each.path)):
-        axes.axvline(each.at, color=INK, linestyle="--", linewidth=0.8)
         if min(abs(each.at - other) for other in labelled) > 0.2 * (high - low):
             labelled.append(each.at)
             axes.text(
-                each.at,
-                1.01,
-                amount(each.at),
-                transform=axes.get_xaxis_transform(),
-                ha="center",
-                size=8,
-                va="bottom",
+                each.at, 1.01, amount(each.at), transform=upright, ha="center", va="bottom", size=8
             )
     for stretch in sweep.invalid:
         axes.axvspan(stretch.low, stretch.high, color=FAINT, alpha=0.6, linewidth=0)

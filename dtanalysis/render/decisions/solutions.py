@@ -1,12 +1,12 @@
 """What a solution has to say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from dtanalysis.core.numbers import amount, percent
 from dtanalysis.decisions.policy import policy_size
 from dtanalysis.decisions.risk import RiskProfile
-from dtanalysis.decisions.solution import Solution
+from dtanalysis.decisions.solution import Prospect, Solution
 from dtanalysis.render.decisions import wording
 from dtanalysis.render.decisions.blocks import (
     MOST_ROWS,
@@ -15,6 +15,7 @@ from dtanalysis.render.decisions.blocks import (
     Lead,
     Paragraph,
     Picture,
+    leading,
     table,
 )
 
@@ -31,8 +32,7 @@ def answer(solution: Solution) -> Lead:
 
 
 def options(solution: Solution) -> list[Block]:
-    prospects = list(solution.options.values()) or [solution.prospect]
-    labels = list(solution.options) or ["Best policy"]
+    labels, prospects = zip(*_shown(solution).items(), strict=True)
     is_mean = solution.model.criterion.name == "expected-value"
     cost, effect = solution.model.objective.attributes or ("", "")
     columns = [
@@ -46,7 +46,9 @@ def options(solution: Solution) -> list[Block]:
     headings = [measure, "Expected value", "Risk premium", f"Mean {cost}", f"Mean {effect}"]
     best = [at for at, label in enumerate(labels) if label in (solution.choice, *solution.ties)]
     rows = list(zip(labels, *columns, strict=True))
-    return table(["First option", *(f">{each}" for each in headings)], rows, best)
+    return table(
+        ["First option", *(f">{each}" for each in headings)], rows, best, len(solution.options)
+    )
 
 
 def policy(solution: Solution) -> list[Block]:
@@ -71,7 +73,7 @@ def policy(solution: Solution) -> list[Block]:
 
 
 def risk(solution: Solution) -> list[Block]:
-    prospects = solution.options or {"Best policy": solution.prospect}
+    prospects = _shown(solution)
     if not any(each.standard_deviation for each in prospects.values()):
         return []
     profiles = (
@@ -83,7 +85,12 @@ def risk(solution: Solution) -> list[Block]:
         for label, each in prospects.items()
     ]
     headings = ["Standard deviation", "Lowest", "5%", "Median", "95%", "Highest", "Chance of loss"]
-    blocks = [Heading("Risk"), *table(["First option", *(f">{each}" for each in headings)], rows)]
+    blocks = [
+        Heading("Risk"),
+        *table(
+            ["First option", *(f">{each}" for each in headings)], rows, total=len(solution.options)
+        ),
+    ]
     blocks += _dominance(solution)
     reasons = {text for name, text in solution.omitted.items() if name.startswith("risk_profile")}
     blocks += [Paragraph(f"Some figures are left out: {reason}.") for reason in sorted(reasons)]
@@ -135,6 +142,11 @@ def conditionals(solution: Solution) -> list[Block]:
 
 def status(standing: str | None) -> str:
     return _STATUS[standing] if standing else ""
+
+
+def _shown(solution: Solution) -> Mapping[str, Prospect]:
+    options = leading(solution.options, lambda each: -abs(each.value - solution.value))
+    return options or {"Best policy": solution.prospect}
 
 
 def _dominance(solution: Solution) -> Iterator[Paragraph]:

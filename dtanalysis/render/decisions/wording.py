@@ -127,6 +127,15 @@ def where(threshold: "Threshold") -> str:
     return f"{threshold.decision}{after}"
 
 
+def caveats(result: "Sensitivity") -> list[str]:
+    return [
+        f"The formulas have too many steps or turns along {name} to visit each, so a change over "
+        "a short stretch may be missing. Sweep a narrower range to be sure."
+        for name, sweep in result.parameters.items()
+        if sweep.skips_breakpoints
+    ]
+
+
 def _described(result: "Sensitivity", name: str) -> str:
     parameter = result.model.parameters.get(name)
     about = parameter.description.rstrip(".") if parameter else ""
