@@ -110,7 +110,7 @@ def _record(rules: "RuleSet", assignments: list[str]) -> dict[str, str]:
     for name, sign, text in (each.partition("=") for each in assignments):
         if not sign:
             raise InputError(f'"{name}" is not of the form NAME=VALUE')
-        if name not in rules.features:
+        if name not in rules.features and name not in rules.aliases.values():
             raise InputError(f'unknown feature "{name}"', remedy=suggestion(name, rules.features))
         if name in record:
             raise InputError(f'"{name}" is given twice')

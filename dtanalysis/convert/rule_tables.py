@@ -12,20 +12,9 @@ from dtanalysis.core.phrasing import all_true
 from dtanalysis.core.regions import comparisons
 from dtanalysis.core.syntax import plain_number
 from dtanalysis.core.thresholds import number_text
-from dtanalysis.rules.model import OTHERWISE, HitPolicy, Rule, RuleSet
+from dtanalysis.rules.model import OTHERWISE, Rule, RuleSet
+from dtanalysis.rules.policies import IN_WORDS, NO_MATCH
 
-_POLICIES: Mapping[HitPolicy, str] = {
-    "unique": "At most one rule may match a row.",
-    "first": "The first rule that matches decides.",
-    "any": "Rules that match the same row must agree.",
-    "priority": "Of the rules that match, the one whose result is listed first decides.",
-    "collect": "Every rule that matches gives its result, in this order.",
-    "ranked": "Every rule that matches gives its result, in the order of the listed results.",
-    "sum": "The results of the rules that match are added up.",
-    "min": "The least result of the rules that match is taken.",
-    "max": "The greatest result of the rules that match is taken.",
-    "count": "The result is the number of rules that match.",
-}
 # Brackets that no address follows, an underscore inside a word and a comparison are left as they
 # are, since they mean nothing to Markdown.
 _MARKUP = re.compile(r"[\\`*|~$#&]|(?<=\])[(:]|(?<![^\W_])_|_(?![^\W_])|<(?![= ])")
@@ -38,7 +27,11 @@ def to_markdown(rules: RuleSet) -> str:
     """The rules in order, then what each feature and result may be."""
     extras = _extra_headings(rules)
     rows = [
-        [rule.name, joined(rule.when) or _when_bare(rule), *_right_of_conditions(rule, extras)]
+        [
+            rule.name,
+            NO_MATCH if rule.name == OTHERWISE else rule.text,
+            *_right_of_conditions(rule, extras),
+        ]
         for rule in _with_otherwise(rules)
     ]
     description = _OPENS_A_BLOCK.sub(r"\1\\\2", _as_markdown(rules.description))
@@ -46,7 +39,7 @@ def to_markdown(rules: RuleSet) -> str:
     blocks = [
         f"# {_as_markdown(rules.title) or 'Rules'}",
         description,
-        _POLICIES[rules.hit],
+        IN_WORDS[rules.hit],
         _markdown_table(["rule", "when", *rules.outputs, *extras], rows),
         _markdown_table(["name", "type", "values", "may be missing", "from"], declarations),
     ]
@@ -61,10 +54,10 @@ def to_csv(rules: RuleSet) -> str:
     headings = [name or "other conditions" for name in subjects]
     rows = [["rule", *headings, *rules.outputs, *extras]]
     for rule in _with_otherwise(rules):
-        by_subject: dict[str | None, list[Condition]] = {}
+        by_subject: dict[str | None, list[str]] = {}
         for condition in rule.when:
-            by_subject.setdefault(_subject(condition), []).append(condition)
-        cells = [joined(by_subject.get(name, ())) for name in subjects]
+            by_subject.setdefault(_subject(condition), []).append(condition.text)
+        cells = [all_true(by_subject.get(name, ())) for name in subjects]
         rows.append([rule.name, *cells, *_right_of_conditions(rule, extras)])
     text = io.StringIO()
     # With this line end the writer quotes a cell that holds either half of it.
@@ -78,18 +71,9 @@ def _with_otherwise(rules: RuleSet) -> Iterator[Rule]:
         yield Rule(OTHERWISE, (), rules.otherwise)
 
 
-def _when_bare(rule: Rule) -> str:
-    return "no rule matches" if rule.name == OTHERWISE else "always"
-
-
 def _subject(condition: Condition) -> str | None:
     names = {each.feature for each in comparisons(condition.region)}
     return names.pop() if len(names) == 1 else None
-
-
-def joined(conditions: Sequence[Condition]) -> str:
-    """A rule's conditions as one."""
-    return all_true([each.text for each in conditions])
 
 
 def _extra_headings(rules: RuleSet) -> list[str]:

@@ -11,6 +11,7 @@ from dtanalysis.core.regions import AllOf, Intervals, Labels, Region, ValueSet, 
 from dtanalysis.core.thresholds import Limit, lower_limit, upper_limit
 from dtanalysis.rules.model import RuleSet
 from dtanalysis.rules.policies import camps
+from dtanalysis.rules.verify import clashing_rules
 
 _MAY_OVERFLOW = ("+", "-", "*", "/", "**", "exp")
 _KEEP_INFINITY = ("+", "-", "*", "unary -", "abs")
@@ -65,7 +66,7 @@ def domain_membership(feature: Feature) -> Membership:
     return membership(feature, feature.domain, Feature("", feature.type).domain)
 
 
-def outside_domain(feature: Feature, label: str) -> str:
+def domain_reason(feature: Feature, label: str) -> str:
     """The reason to give when a value fails those tests."""
     bounds = "`values`" if feature.listed_values else "`min` and `max`"
     return f'"{label}" is outside its {bounds}'
@@ -124,16 +125,10 @@ def rival_groups(rules: RuleSet) -> list[list[int]]:
 
     Rules that provably never clash are left out, so a tree's rules need no test at all.
     """
-    if rules.hit not in ("unique", "any"):
-        return []
-    from dtanalysis.rules.verify import clashing_pairs
-
-    camp_of, groups = camps(rules), defaultdict(set)
-    for pair in clashing_pairs(rules):
-        if camp_of[pair[0]] != camp_of[pair[1]]:
-            for index in pair:
-                groups[camp_of[index]].add(index)
-    return sorted(map(sorted, groups.values()))
+    camp_of, groups = camps(rules), defaultdict(list)
+    for index in sorted(clashing_rules(rules)):
+        groups[camp_of[index]].append(index)
+    return list(groups.values())
 
 
 def may_hide_overflow(call: Call, position: int) -> bool:

@@ -78,10 +78,10 @@ class Inputs:
         labels = self.rules.scales[name].labels
         column = self.table.read(feature.heading, feature.type, labels)
         values, invalid = column.values.alias(""), column.invalid
-        if name in self.rules.indicators and invalid.any():
-            truths = self.table.read(feature.heading, "boolean")
-            values = values.fill_null(truths.values.alias("").cast(pl.Float64))
-            invalid &= truths.invalid
+        if name in self.rules.indicators and cells.dtype == pl.String and invalid.any():
+            words = cells.str.strip_chars().str.to_lowercase()
+            truths = words.replace_strict({"true": 1.0, "false": 0.0}, default=None)
+            values, invalid = values.fill_null(truths), invalid & truths.is_null()
         self.series[name] = values
         if invalid.any():
             self.mistyped[name] = invalid
@@ -125,7 +125,8 @@ class _Coder:
     """Labels to their codes. Guessing from a hash and checking is quicker than polars' own way."""
 
     def __init__(self, labels: Sequence[str]) -> None:
-        self.labels = pl.Series([*labels, None], dtype=pl.String)
+        # Empty text, which no cell is, stands for the others: a null would slow each look-up.
+        self.labels = pl.Series([*labels, ""], dtype=pl.String)
         self.dtype = pl.Enum(labels)
         self.guesses = np.full(_HASH_SLOTS, len(labels), np.uint32)
         self.guesses[_slots(self.labels)] = np.arange(len(self.labels))
@@ -133,7 +134,7 @@ class _Coder:
     def codes(self, cells: pl.Series) -> Floats:
         other = len(self.labels) - 1
         guesses = self.guesses.take(_slots(cells))
-        codes, is_right = guesses.astype(np.float64), self.labels.gather(guesses).eq_missing(cells)
+        codes, is_right = guesses.astype(np.float64), self.labels[guesses] == cells
         if not is_right.all():
             wrong = (~is_right).arg_true()
             found = cells.gather(wrong).cast(self.dtype, strict=False).to_physical()

@@ -10,6 +10,7 @@ from dtanalysis.core.errors import InputError, Place, located, suggestion
 from dtanalysis.core.expressions import parse_expression, parse_number
 from dtanalysis.core.features import (
     LARGEST_INTEGER,
+    TRUTH_WORDS,
     WANTED,
     Feature,
     FeatureType,
@@ -22,7 +23,6 @@ from dtanalysis.files.yaml import Document, Quoted, is_null
 from dtanalysis.rules.model import in_computing_order
 from dtanalysis.rules.schema import FeatureEntry, OutputEntry
 
-_TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 # In order of trial. A leading zero or a sixteenth digit makes a code, which must stay as written.
 _SPELLINGS: Mapping[FeatureType, re.Pattern[str]] = {
     "boolean": re.compile(r"true|false", re.IGNORECASE),
@@ -44,7 +44,7 @@ def value_from_text(kind: FeatureType, text: str) -> Value:
         if kind == "category" and text:
             return str(text)
         if kind == "boolean":
-            return _TRUTHS[text.lower()]
+            return TRUTH_WORDS[text.lower()]
         if kind == "date":
             return date.fromisoformat(text)
         number = parse_number(text)

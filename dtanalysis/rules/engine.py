@@ -95,6 +95,8 @@ class Engine:
         self.order = np.array([*order, len(order)], np.intp)
         self.camps = np.array([*camps(rules), -1], np.intp)[self.order]
         self.lookups = _lookups(rules)
+        # Without the rows of nulls, taking from it is nearly twice as quick.
+        self.valid_lookups = self.lookups.head(len(order) + (rules.otherwise is not None))
         self.cells_seen = 0
 
     def run(self, table: Table) -> Run:
@@ -146,7 +148,8 @@ class Engine:
             deciding[invalid] = len(self.order)
             rows = np.flatnonzero(broken & valid)
             faults = self._policy_faults(rows, self.order[first[rows]], self.order[last[rows]])
-        return _Chunk(self.lookups[deciding], invalid, faults, deciding, None)
+        lookups = self.valid_lookups if faults is None else self.lookups
+        return _Chunk(lookups[deciding], invalid, faults, deciding, None)
 
     def _policy_faults(self, rows: Indices, first: Indices, last: Indices) -> pl.DataFrame:
         width = len(self.order)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dtanalysis.core.errors import listed
-from dtanalysis.core.features import WANTED, Feature, Value
+from dtanalysis.core.features import WANTED, Feature, Value, wanted_instead
 from dtanalysis.core.regions import Point
 from dtanalysis.core.syntax import shortened
 from dtanalysis.core.thresholds import number_text
@@ -36,7 +36,8 @@ def spelt(value: object) -> str:
 
 
 def wrong_type(feature: Feature, value: object, label: str) -> Fault:
-    return Fault("wrong-type", f'"{label}" is {spelt(value)}, not {WANTED[feature.type]}')
+    wanted = wanted_instead(feature.type, value)
+    return Fault("wrong-type", f'"{label}" is {spelt(value)}, not {wanted}')
 
 
 def failed_formula(feature: Feature) -> Fault:

@@ -11,6 +11,7 @@ from dtanalysis.core.conditions import Condition
 from dtanalysis.core.errors import NOWHERE, InputError, Place
 from dtanalysis.core.features import LARGEST_INTEGER, Feature, Value
 from dtanalysis.core.ordering import in_order_of_need
+from dtanalysis.core.phrasing import all_true
 from dtanalysis.core.regions import Region, all_of, comparisons
 from dtanalysis.rules.cells import Scale, scales_of
 
@@ -51,6 +52,11 @@ class Rule:
     def region(self) -> Region:
         """The rows on which it fires."""
         return all_of(condition.region for condition in self.when)
+
+    @property
+    def text(self) -> str:
+        """Its conditions as one."""
+        return all_true([each.text for each in self.when]) or "always"
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -174,6 +180,7 @@ class RuleSet:
             if scale.feature.type == "number"
             and len(scale.starts) == 2
             and 0 < scale.starts[1] <= 1
+            and 0.0 in scale.feature.domain
         )
 
     @cached_property

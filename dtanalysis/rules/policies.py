@@ -1,10 +1,10 @@
 """What each hit policy makes of the rules that fire on one row."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeAlias
 
 from dtanalysis.core.features import Value
-from dtanalysis.rules.model import Results, RuleSet
+from dtanalysis.rules.model import HitPolicy, Results, RuleSet
 
 Outcome: TypeAlias = Results | tuple[Results, ...]
 """A value for each output or, where the policy gives lists, one such tuple for each rule."""
@@ -12,6 +12,18 @@ Result: TypeAlias = Value | dict[str, Value] | list[Value | dict[str, Value]]
 """An outcome as users see it: several outputs make a dictionary."""
 
 NO_MATCH = "no rule matches"
+IN_WORDS: Mapping[HitPolicy, str] = {
+    "unique": "At most one rule may match a row.",
+    "first": "The first rule that matches decides.",
+    "any": "Rules that match the same row must agree.",
+    "priority": "Of the rules that match, the one whose result is listed first decides.",
+    "collect": "Every rule that matches gives its result, in this order.",
+    "ranked": "Every rule that matches gives its result, in the order of the listed results.",
+    "sum": "The results of the rules that match are added up.",
+    "min": "The least result of the rules that match is taken.",
+    "max": "The greatest result of the rules that match is taken.",
+    "count": "The result is the number of rules that match.",
+}
 
 
 def camps(rules: RuleSet) -> list[int]:
@@ -32,8 +44,11 @@ def matching_order(rules: RuleSet) -> list[int]:
 
 def clash(rules: RuleSet, first: int, last: int) -> str:
     one, other = (rules.names[index] for index in sorted((first, last)))
-    fault = "and disagree" if rules.hit == "any" else "but the hit policy is unique"
-    return f'"{one}" and "{other}" both match, {fault}'
+    return f'"{one}" and "{other}" both match, {clash_fault(rules)}'
+
+
+def clash_fault(rules: RuleSet) -> str:
+    return "and disagree" if rules.hit == "any" else "but the hit policy is unique"
 
 
 def outcome_of(rules: RuleSet, deciding: Sequence[int]) -> Outcome:

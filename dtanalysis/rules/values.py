@@ -8,15 +8,13 @@ TypeError, ValueError or ArithmeticError.
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
-from dtanalysis.core.features import LARGEST_INTEGER, TRUTH_WORDS
-
-MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
-PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", "?", ".", "None", "na", "NaT", "\\N")
+from dtanalysis.core.features import LARGEST_INTEGER, MISSING_WORDS, PLACEHOLDERS, TRUTH_WORDS
 
 
 def value_in(record: Mapping[str, Any], key: str, labels: Collection[str] | None = None) -> Any:
@@ -31,9 +29,31 @@ def value_in(record: Mapping[str, Any], key: str, labels: Collection[str] | None
     # A record of nothing but text is a line of a file or a form, where NA means missing.
     if not all(isinstance(each, str) or each is None for each in record.values()):
         return value or None
-    text = value.strip()
-    is_missing = text in MISSING_WORDS or (labels is None and text in PLACEHOLDERS)
-    return None if is_missing and text not in (labels or ()) else text
+    if (text := value.strip()) in (labels or ()):
+        return text
+    if text in MISSING_WORDS or (labels is None and text in PLACEHOLDERS):
+        return None
+    return respelled(text, labels) if labels else text
+
+
+def respelled(text: str, labels: Collection[str]) -> str:
+    """The one label that the text is a way to save, as TRUE is of yes, or else the text."""
+    answers = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+    if len(labels) - sum(each.lower() in answers for each in labels) > 3:
+        answers = {}  # Among so many, NO is as likely to be Norway.
+
+    def meaning(label: str) -> str:
+        letters = unicodedata.normalize("NFC", label)
+        letters = letters.replace("\u064a", "\u06cc").replace("\u0643", "\u06a9")  # Persian.
+        return answers.get(letters.lower(), letters)
+
+    wanted = meaning(text)
+    alike = [each for each in labels if meaning(each) == wanted]
+    return alike[0] if len(alike) == 1 else text
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Number) and not isinstance(value, complex)
 
 
 def as_number(value: Any) -> float:
@@ -41,17 +61,16 @@ def as_number(value: Any) -> float:
         value = re.sub(r"\s*%$", "e-2", value.strip())
         if not re.fullmatch(r"[-+.0-9eE]+", value):  # Python would also take 1_0 and nan.
             raise ValueError
-    elif isinstance(value, bool) or not isinstance(value, numbers.Number):
+    elif isinstance(value, bool) or not is_number(value):
         raise TypeError
-    if not math.isfinite(number := float(value)):  # type: ignore[arg-type]
+    if not math.isfinite(number := float(value)):
         raise ValueError
     return number
 
 
 def as_indicator(value: Any) -> float:
-    with suppress(TypeError, ValueError):
-        return as_number(value)
-    return float(as_boolean(value))
+    word = str(value).strip().lower()
+    return float(word == "true") if word in ("true", "false") else as_number(value)
 
 
 def as_integer(value: Any) -> float:
@@ -63,7 +82,7 @@ def as_integer(value: Any) -> float:
 def as_boolean(value: Any) -> bool:
     if isinstance(value, str):
         value = TRUTH_WORDS.get(value.strip().lower())
-    if not isinstance(value, numbers.Number) or value not in (0, 1):
+    if not is_number(value) or value not in (0, 1):
         raise ValueError
     return bool(value)
 
@@ -84,7 +103,7 @@ def as_label(value: Any, labels: Collection[str]) -> str:
     elif isinstance(value, str):
         text = str.__str__(value)
         spellings = [text[:-2]] if text.endswith(".0") and text[:-2].isdecimal() else []
-    elif not isinstance(value, numbers.Number) or isinstance(value, complex):
+    elif not is_number(value):
         raise TypeError
     elif (text := str(value).removesuffix(".0")) in labels:
         return text
@@ -94,6 +113,5 @@ def as_label(value: Any, labels: Collection[str]) -> str:
             with suppress(ValueError):
                 if not each.strip("0123456789+-.eE") and float(each) == value:
                     spellings.append(each)
-        is_exact = abs(value) <= LARGEST_INTEGER  # type: ignore[arg-type, operator]
-        spellings = spellings if len(spellings) == 1 and is_exact else []
+        spellings = spellings if len(spellings) == 1 and abs(value) <= LARGEST_INTEGER else []
     return next((each for each in (text, *spellings) if each in labels), text)

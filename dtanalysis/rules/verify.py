@@ -50,22 +50,25 @@ def verify(rules: RuleSet) -> tuple[Finding, ...]:
         return worst_first([*failing_tests(rules), *_proofs(rules), *unused_features(rules)])
 
 
-def clashing_pairs(rules: RuleSet) -> list[tuple[int, int]]:
-    """The indices of rules that may fire together against the hit policy.
+def clashing_rules(rules: RuleSet) -> set[int]:
+    """The indices of the rules that may fire together with another, against the hit policy.
 
-    No such pair is left out. Formulas, or the size of the search, may put others in.
+    No such rule is left out. Formulas, or the size of the search, may put others in.
     """
     camp = camps(rules)
+    if len(set(camp)) < 2:
+        return set()
     try:
         layout = Layout(rules)
     except Unproved:
-        return [(i, j) for j in range(len(camp)) for i in range(j) if camp[i] != camp[j]]
-    owners = (
-        (owner, layout.owners[other])
-        for term, owner in enumerate(layout.owners)
-        for other in members(layout.earlier_touching(term))
-    )
-    return sorted({(min(i, j), max(i, j)) for i, j in owners if camp[i] != camp[j]})
+        return set(range(len(camp)))
+    clashing = earlier_camps = 0
+    for term, owner in enumerate(layout.owners):
+        if term and camp[owner] != camp[layout.owners[term - 1]]:
+            earlier_camps = (1 << term) - 1
+        if rivals := layout.earlier_touching(term) & earlier_camps:
+            clashing |= rivals | 1 << term
+    return {layout.owners[term] for term in members(clashing)}
 
 
 def _proofs(rules: RuleSet) -> Iterator[Finding]:

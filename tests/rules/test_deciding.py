@@ -114,7 +114,7 @@ def test_values_come_in_many_python_types(declaration, condition, values):
 def test_a_label_is_read_as_it_is_in_a_table(label):
     rules = sorter("type: category", f'x == "{label}"')
     values = [True, False, 1, 1.0, 2.5, "1", "1.0", "True", "true"]
-    results = [rules.decide({"x": each}).result for each in values]
+    results = [rules.decide({"x": each, "id": 1}).result for each in values]
     assert results == [rules.apply({"x": [each]})["result"][0] for each in values]
     assert results.count("match") >= 1
 
@@ -127,17 +127,34 @@ def test_a_label_is_read_as_it_is_in_a_table(label):
         ("type: integer", "x > 2"),
         ("type: boolean", "x"),
         ("type: category", 'x in ["5", "Yes", "N/A"]'),
+        ("type: category", 'x in ["ő", "\u06a9", "a", "b", "no"]'),
         ("type: date", 'x > "2024-01-03"'),
     ],
 )
 def test_a_line_of_a_csv_file_is_decided_as_apply_decides_it(declaration, condition, tmp_path):
     rules = sorter(f"{declaration}, column: The x", condition)
     cells = ["5", " 5 ", "5.0", "2.5", "1e1", "300%", "1", "0", "1_0", "0x10", "inf", "1e400", "5x"]
-    cells += ["Yes", " Yes", "FALSE", "on", "", " ", "NA", "N/A", "nan", "-", "null"]
+    cells += [
+        "Yes",
+        " Yes",
+        "FALSE",
+        "TRUE",
+        "on",
+        "o\u030b",
+        "\u0643",
+        "",
+        " ",
+        "NA",
+        "N/A",
+        "nan",
+        "-",
+        "null",
+    ]
     cells += ["2024-01-04", " 2024-01-03 23:59", "2024-01-04T00:10+05:00", "2024-W05-4"]
-    (path := tmp_path / "rows.csv").write_text("id,The x\n" + "".join(f"a,{x}\n" for x in cells))
+    path = tmp_path / "rows.csv"
+    path.write_text("id,The x\n" + "".join(f"a,{x}\n" for x in cells), "utf-8")
     applied = rules.apply(path, keep_invalid=True)["result"].to_list()
-    with path.open() as file:
+    with path.open(encoding="utf-8") as file:
         assert [result_or_none(rules, record) for record in csv.DictReader(file)] == applied
     assert {"match", "absent", "other"} <= set(applied)
 
@@ -147,6 +164,12 @@ def test_text_among_typed_values_is_decided_as_in_a_frame():
         records = [{"id": 1, "x": each} for each in ("5", " 5", "NA", "-", "")]
         applied = rules.apply(records, keep_invalid=True)["result"].to_list()
         assert [result_or_none(rules, record) for record in records] == applied
+
+
+def test_a_lower_limit_does_not_make_a_number_take_truth_values():
+    rules = read("features: {price: {type: number, min: 1}}\nrules: [{then: a}]")
+    assert result_or_none(rules, {"price": True}) is None
+    assert rules.apply({"price": [True]}, keep_invalid=True)["result"][0] is None
 
 
 def test_a_collecting_table_gives_a_list_for_any_number_of_matches():

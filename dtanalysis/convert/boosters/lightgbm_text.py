@@ -27,6 +27,7 @@ from dtanalysis.core.regions import Intervals, step_down
 
 # The bits of a node's decision_type.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_TREE_START = re.compile("\nTree=")
 _TINY = float(np.float32(1e-35))
 _READ_AS_ZERO = Intervals.of([(-_TINY, _TINY)])
 
@@ -37,26 +38,26 @@ class LightGBMModel(SavedBooster):
     unseen_code = math.nan
     text: str
     header: Mapping[str, str]
-    trees: Sequence[str]
+    edges: Sequence[int]
+    """Where each tree starts in the text, and where the last one ends."""
 
     @classmethod
     def parse(cls, text: str, file: str | None = None) -> Self:
         text = text.replace("\r\n", "\n")
-        body, end, _ = text.partition("\nend of trees")
-        if not end:
+        if (end := text.find("\nend of trees")) < 0:
             raise ValueError("it stops before the end of its trees")
-        opening, *trees = body.split("\nTree=")
-        header = _entries(opening)
+        edges = [*(each.start() for each in _TREE_START.finditer(text, 0, end)), end]
+        header = _entries(text[: edges[0]])
         names = tuple(header["feature_names"].split(" "))
         is_named = names != tuple(f"Column_{at}" for at in range(len(names)))
         return cls(
             names=names if is_named else None,
             width=len(names),
-            tree_count=len(trees),
+            tree_count=len(edges) - 1,
             file=file,
             text=text,
             header=header,
-            trees=trees,
+            edges=edges,
         )
 
     def heading_for(self, name: str, headings: Sequence[str]) -> str:
@@ -87,7 +88,8 @@ class LightGBMModel(SavedBooster):
         return likeliest(answers) if classifies else answers
 
     def _tree(self, index: int, columns: Sequence[Column], named: Categories) -> ImportedTree:
-        tree = {key: text.split() for key, text in _entries(self.trees[index]).items()}
+        entries = _entries(self.text[self.edges[index] : self.edges[index + 1]])
+        tree = {key: text.split() for key, text in entries.items()}
         if tree.get("is_linear") == ["1"]:
             raise InputError(
                 "the tree's leaves are linear models, and a rule gives one value",

@@ -16,6 +16,7 @@ from dtanalysis.files.access import PathLike, read_bytes
 from dtanalysis.rules.model import HitPolicy
 
 MAX_BYTES = 100_000_000
+MAX_TAGS = 5_000_000
 MAX_DEPTH = 200
 
 OUR_NAMESPACE = "urn:dtanalysis:dmn:1"
@@ -62,9 +63,13 @@ class DmnDocument:
         builder, file = _Builder(), str(path)
         parser = builder.parser = DefusedXMLParser(target=builder, forbid_dtd=True)
         content = read_bytes(path, MAX_BYTES)
+        if content.count(b"<") > MAX_TAGS:
+            raise InputError(f"the file has more than {MAX_TAGS:,} XML tags", Place(file))
         try:
             parser.feed(content)
             root = parser.close()
+        except InputError as error:
+            raise InputError(error.message, Place(file)) from None
         except DefusedXmlException:
             raise InputError("a DMN file may not have a DOCTYPE or entities", Place(file)) from None
         except (ParseError, LookupError, ValueError) as error:
@@ -142,7 +147,7 @@ class _Builder(TreeBuilder):
     def start(self, tag: str, attributes: dict[str, str]) -> Element:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise ValueError(f"it nests more than {MAX_DEPTH} elements")
+            raise InputError(f"the file nests more than {MAX_DEPTH} XML elements")
         element = super().start(tag.rpartition("}")[2], attributes)
         self.lines[element] = self.parser.parser.CurrentLineNumber
         return element

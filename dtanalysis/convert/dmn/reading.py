@@ -14,6 +14,7 @@ from dtanalysis.core.conditions import Condition, parse_condition
 from dtanalysis.core.errors import InputError, Place, located, suggestion
 from dtanalysis.core.features import Feature, Value, feature_names, point_of
 from dtanalysis.files.access import PathLike
+from dtanalysis.files.yaml import garbage_collection_paused
 from dtanalysis.rules.model import (
     INVALID_COLUMN,
     OTHERWISE,
@@ -33,6 +34,7 @@ class Row(NamedTuple):
     results: Sequence[Value]
 
 
+@garbage_collection_paused()
 def read_dmn(path: PathLike, decision: str | None = None) -> RuleSet:
     """`decision` is the name or id of a decision or knowledge model, if several have tables.
 

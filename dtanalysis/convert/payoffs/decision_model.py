@@ -17,14 +17,13 @@ from dtanalysis.core.expressions import Expression
 from dtanalysis.core.features import feature_names
 from dtanalysis.core.metrics import share_interval
 from dtanalysis.core.numbers import counted, significant
-from dtanalysis.core.phrasing import all_true
 from dtanalysis.core.thresholds import number_text
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.reading import read_model
 from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.files.tables import Table, as_table
 from dtanalysis.files.yaml import Document
-from dtanalysis.rules.model import OTHERWISE, Rule, RuleSet
+from dtanalysis.rules.model import OTHERWISE, RuleSet
 from dtanalysis.trees.stakes import Stakes
 
 MAX_SEGMENTS = 2000
@@ -49,7 +48,7 @@ def decision_model(
         message = f'under the hit policy "{rules.hit}" a row has no one rule to be its segment'
         raise InputError(message, Place(rules.file))
     stakes = stakes_of(table, terms, rules.target)
-    definitions = list(map(_definition, rules.rules))
+    definitions = [f"{rule.name}: {rule.text}" for rule in rules.rules]
     are_short = all(len(each) <= _LONGEST_LABEL for each in definitions)
     labels = [*(definitions if are_short else (rule.name for rule in rules.rules)), OTHERWISE]
     parts = list(split_stakes(stakes, deciding_rules(rules, table), len(labels)))
@@ -153,10 +152,6 @@ def _leaves_as_rules(tree: Any, table: Table) -> RuleSet:
     if (kind := kind_of(tree)) in ("decision model", "contract"):
         raise InputError(f"a decision model is made from a tree or a rule set, not a {kind}")
     return extract_rules(tree, table)
-
-
-def _definition(rule: Rule) -> str:
-    return f"{rule.name}: {all_true([each.text for each in rule.when]) or 'every row'}"
 
 
 def _notes(rules: RuleSet, parts: Sequence[Stakes], contract: Contract) -> list[str]:

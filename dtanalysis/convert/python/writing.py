@@ -8,15 +8,15 @@ from dtanalysis.convert.python import runtime
 from dtanalysis.convert.python.expressions import Expressions, junction, literal
 from dtanalysis.convert.translation import (
     domain_membership,
+    domain_reason,
     free_names,
-    outside_domain,
     rival_groups,
 )
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.features import Feature
 from dtanalysis.rules import values
 from dtanalysis.rules.model import OTHERWISE, Results, RuleSet
-from dtanalysis.rules.policies import NO_MATCH, shown
+from dtanalysis.rules.policies import NO_MATCH, clash_fault, shown
 from dtanalysis.rules.records import reader_of
 
 _OPENING = '''"""A rule set as plain Python. Edit the rules and export them again, not this file."""
@@ -26,6 +26,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
@@ -45,6 +46,7 @@ def decide_with_rule(record: Mapping[str, Any]) -> tuple[Any, Any]:
     """The result, and the name of the rule that gave it or a list of such names."""
     record = by_name(record, INPUTS)'''
 
+_CLASHES = {"unique": "len(fired) > 1", "any": "any(result != fired[0][0] for result, _ in fired)"}
 _FUNCTIONS = {
     name: each
     for module in (runtime, values)
@@ -96,7 +98,7 @@ def _reading(feature: Feature, rules: RuleSet, expressions: Expressions) -> Iter
     if not (allowed := domain_membership(feature)).takes_every_value:
         present = f"{variable} is not None and " if feature.optional else ""
         test = f"{present}not ({junction(False, expressions.tests(feature, allowed))})"
-        yield from _refusal(test, outside_domain(feature, feature.name))
+        yield from _refusal(test, domain_reason(feature, feature.name))
 
 
 def _refusal(test: str, reason: str) -> list[str]:
@@ -121,12 +123,9 @@ def _deciding(rules: RuleSet, expressions: Expressions) -> Iterator[str]:
 def _combining(rules: RuleSet) -> Iterator[str]:
     """What the hit policy makes of one or more rules that fired."""
     names = "[rule for _, rule in fired]"
-    if rules.hit == "unique":
-        yield "if len(fired) > 1:"
-        yield f'    raise InvalidRecord(f"{{{names}}} all match, but the hit policy is unique")'
-    elif rules.hit == "any":
-        yield "if any(result != fired[0][0] for result, _ in fired):"
-        yield f'    raise InvalidRecord(f"{{{names}}} all match, and disagree")'
+    if test := _CLASHES.get(rules.hit):
+        yield f"if {test}:"
+        yield f'    raise InvalidRecord(f"{{{names}}} all match, {clash_fault(rules)}")'
     yield "if fired:"
     if rules.picks_one:
         yield "    return fired[0]"
@@ -165,4 +164,4 @@ def _helpers_of(source: str) -> list[str]:
         for name in (sources.keys() & re.findall(r"\w+", text)) - used:
             used.add(name)
             texts.append(sources[name])
-    return [re.sub(r"  # (type|noqa): .*", "", sources[name]) for name in sources if name in used]
+    return [sources[name] for name in sources if name in used]

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from dtanalysis.convert.rule_tables import joined
 from dtanalysis.convert.sql.operands import Operands, chain, junction
 from dtanalysis.convert.sql.validity import Refusal, refusals
 from dtanalysis.convert.translation import rival_groups, spelled
 from dtanalysis.core.features import FeatureType, Value
 from dtanalysis.rules.model import Rule
-from dtanalysis.rules.policies import NO_MATCH
+from dtanalysis.rules.policies import NO_MATCH, clash_fault
 
 _NEXT_TERM = "\n     "
 _UNSAFE_IN_REMARK = re.compile(r"[^\w.,=<>!()\[\]/+:-]|:(?! )")
@@ -102,8 +101,7 @@ class Cases:
         if not groups:
             return []
         matches = chain(f"{_NEXT_TERM} + ", [_one_if(test, "1", "0") for test in groups])
-        fault = "and disagree" if self.rules.hit == "any" else "but the hit policy is unique"
-        return [Refusal(f"{matches} > 1", f"two rules match, {fault}")]
+        return [Refusal(f"{matches} > 1", f"two rules match, {clash_fault(self.rules)}")]
 
     def _if_valid(self, decided: Sequence[Branch]) -> str:
         invalid = (Branch(each.test, self.refuse(each), each.reason) for each in self.refusals)
@@ -118,7 +116,7 @@ def _case(branches: Sequence[Branch]) -> str:
 
 
 def _summary(rule: Rule) -> str:
-    return f"{rule.name}: {joined(rule.when) or 'always'}"
+    return f"{rule.name}: {rule.text}"
 
 
 def _one_if(test: str, then: str, otherwise: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dtanalysis.convert.sql.operands import Operands, junction
-from dtanalysis.convert.translation import Membership, domain_membership, outside_domain
+from dtanalysis.convert.translation import Membership, domain_membership, domain_reason
 from dtanalysis.core.features import WANTED, Feature, FeatureType
 from dtanalysis.core.regions import Intervals
 
@@ -74,4 +74,4 @@ def _of_domain(feature: Feature, operands: Operands, column: str | None) -> Iter
     if not (allowed := domain_membership(feature)).takes_every_value:
         tests = operands.tests(operands.values[feature.name], feature, allowed)
         test = f"NOT ({junction(False, tests)})"
-        yield Refusal(test, outside_domain(feature, feature.heading), column)
+        yield Refusal(test, domain_reason(feature, feature.heading), column)

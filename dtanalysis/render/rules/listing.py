@@ -6,20 +6,8 @@ from typing import Any, NamedTuple
 from dtanalysis.core.features import Feature, Value
 from dtanalysis.core.numbers import amount, counted, percent
 from dtanalysis.rules.faults import spelt
-from dtanalysis.rules.model import OTHERWISE, HitPolicy, Results, RuleSet
-
-_POLICIES: Mapping[HitPolicy, str] = {
-    "unique": "Only one rule may match.",
-    "first": "The first rule that matches decides.",
-    "any": "Rules that match must agree.",
-    "priority": "The match with the highest priority decides.",
-    "collect": "Every match is listed, in the order of the rules.",
-    "ranked": "Every match is listed, by priority.",
-    "sum": "The matches are added up.",
-    "min": "The lowest match decides.",
-    "max": "The highest match decides.",
-    "count": "The matches are counted.",
-}
+from dtanalysis.rules.model import OTHERWISE, Results, RuleSet
+from dtanalysis.rules.policies import IN_WORDS, NO_MATCH
 
 
 class Line(NamedTuple):
@@ -63,13 +51,13 @@ def lines_of(rules: RuleSet, most: int) -> list[Line]:
         for rule in rules.rules[:most]
     ]
     if rules.otherwise is not None:
-        lines.append(Line(OTHERWISE, ("no rule matches",), rules.otherwise, {}))
+        lines.append(Line(OTHERWISE, (NO_MATCH,), rules.otherwise, {}))
     return lines
 
 
 def summary_of(rules: RuleSet, most: int) -> str:
     shown = f", of which the first {most:,} are shown" if len(rules.rules) > most else ""
-    return f"{counted(len(rules.rules), 'rule')}{shown}. {_POLICIES[rules.hit]}"
+    return f"{counted(len(rules.rules), 'rule')}{shown}. {IN_WORDS[rules.hit]}"
 
 
 def certainty_heading(lines: list[Line]) -> str:

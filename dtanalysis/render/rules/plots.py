@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 
+from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import Value
 from dtanalysis.render.rules.listing import (
     Line,
@@ -41,6 +42,8 @@ class _Column(NamedTuple):
 @styled
 def plot(rules: RuleSet, most: int = MOST_RULES) -> Figure:
     """The first `most` rules as a table. Extracted rules show the share of rows that each took."""
+    if not isinstance(rules, RuleSet):
+        raise InputError(f"a {type(rules).__name__} has no picture", remedy="Print it.")
     lines, figure = lines_of(rules, most), new_figure(constrained=False)
     columns = _columns(rules, lines)
     axes = figure.add_axes((0, 0, 1, 1))

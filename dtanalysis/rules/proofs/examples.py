@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.errors import listed
 from dtanalysis.core.features import Feature, Value
 from dtanalysis.core.regions import Box, ValueSet
@@ -28,6 +30,7 @@ class Examples:
         self.has_formulas = bool(self.groups)
         self._known: dict[tuple[tuple[str, ValueSet], ...], Points | bool] = {}
         self._cost = 0
+        self._trials_failing = cache(self._try_formulas)
 
     def row_in(self, box: Box) -> Row | None:
         """A valid row in the box, or None if the formulas allow none. May raise `Unproved`."""
@@ -55,20 +58,24 @@ class Examples:
 
     def failures(self, name: str, extremes: bool = False) -> Iterator[Row]:
         """Some rows of valid inputs on which the formula of `name` is the first to fail."""
-        for group in self.groups:
-            names = [each.name for each in group.derived]
-            if name in names:
-                trials = group.trials(group.sets({}), extremes)
-                columns = group.computed(trials, len(next(iter(trials.values()), [0])))
-                failing = np.isinf(columns[name])
-                for earlier in names[: names.index(name)]:
-                    failing &= ~np.isinf(columns[earlier])
-                for row in np.flatnonzero(failing):
-                    yield self.row({}, {each: float(trials[each][row]) for each in trials})
+        trials, failing = self._trials_failing(extremes)[name]
+        for row in np.flatnonzero(failing):
+            yield self.row({}, {each: float(trials[each][row]) for each in trials})
 
     def take_cost(self) -> int:
         cost, self._cost = self._cost, 0
         return cost
+
+    def _try_formulas(self, extremes: bool) -> dict[str, tuple[Mapping[str, Floats], Mask]]:
+        found: dict[str, tuple[Mapping[str, Floats], Mask]] = {}
+        for group in self.groups:
+            trials = group.trials(group.sets({}), extremes)
+            columns = group.computed(trials, count := len(next(iter(trials.values()), [0])))
+            failed = np.zeros(count, np.bool_)
+            for feature in group.derived:
+                found[feature.name] = trials, np.isinf(columns[feature.name]) & ~failed
+                failed |= found[feature.name][1]
+        return found
 
     def _answer(self, group: Formulas, sets: Sets) -> Points | bool:
         """Inputs that fit; True if there are certainly none; False if that is not known."""

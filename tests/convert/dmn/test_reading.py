@@ -178,3 +178,9 @@ def test_a_damaged_file_is_read_or_refused(write):
         except InputError:
             refused += 1
     assert 0 < refused < len(text)
+
+
+def test_too_many_tags_are_refused_before_they_are_parsed(tmp_path):
+    (path := tmp_path / "many.dmn").write_text("<definitions>" + "<a/>" * 5_000_000)
+    with pytest.raises(InputError, match="more than 5,000,000 XML tags"):
+        read_dmn(path)
