@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -143,10 +144,22 @@ def _as_kind(source: Any, wanted: Kind) -> Any:
 def _read_json(path: PathLike) -> "Document | Subject":
     content, file = read_bytes(path, MAX_BYTES), str(path)
     try:
-        data = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        place = Place(file, getattr(error, "lineno", None))
-        raise InputError(f"this is not valid JSON: {getattr(error, 'msg', error)}", place) from None
+        data = json.loads(content, object_pairs_hook=_without_repeats)
+    except InputError as error:
+        error.place = Place(file)
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"this is not valid JSON: {error.msg}", Place(file, error.lineno)
+        ) from None
+    except UnicodeError:
+        raise InputError("this is not UTF-8 text", Place(file)) from None
+    except ValueError:
+        raise InputError("a number has thousands of digits", Place(file)) from None
+    except RecursionError:
+        raise InputError(
+            "the file nests too deep: the limit is about 1,000 levels", Place(file)
+        ) from None
     keys = data.keys() if isinstance(data, dict) else set()
     if keys & {"SilverDecisions", "trees", "data"}:
         from dtanalysis.convert.silverdecisions import read_silverdecisions
@@ -160,3 +173,10 @@ def _read_json(path: PathLike) -> "Document | Subject":
         remedy = "`dtanalysis extract` writes one of its trees as rules."
         raise InputError("this is an XGBoost model", Place(file), remedy=remedy)
     return parse_yaml(content, file)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f'"{key}" is given twice', remedy="Remove or rename one.")
+    return entries

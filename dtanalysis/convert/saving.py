@@ -6,6 +6,7 @@ from typing import Any
 from dtanalysis.convert.loading import kind_of, resolved
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.files.access import PathLike, write_text
+from dtanalysis.files.yaml import MAX_BYTES
 
 
 def save(subject: Any, path: PathLike) -> None:
@@ -18,6 +19,13 @@ def save(subject: Any, path: PathLike) -> None:
             f"a {kind} is saved under a name that ends in {suffixes[0]}",
             Place(str(path)),
             remedy="For other formats, use `export`.",
+        )
+    if len(text.encode()) > MAX_BYTES:
+        raise InputError(
+            f"the {kind} takes more than {MAX_BYTES / 1e6:,.0f} MB, "
+            "so it could not be opened again",
+            Place(str(path)),
+            remedy="Grow a smaller tree, with max_leaf_nodes or min_samples_leaf.",
         )
     write_text(path, text)
 

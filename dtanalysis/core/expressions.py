@@ -14,12 +14,12 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.syntax import parse_syntax, plain_number, quote, shortened
 
-Values: TypeAlias = float | NDArray[np.float64]
+Values: TypeAlias = float | Floats
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from dtanalysis.core.arrays import Floats as Floats
+from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.numbers import amount, percent
 
@@ -102,7 +102,7 @@ def mean_estimate(values: ArrayLike, confidence: float = CONFIDENCE) -> Estimate
     return Estimate(float(values.mean()), float(low), float(high))
 
 
-def area_under_curve(positive: NDArray[np.bool_], scores: Floats) -> float:
+def area_under_curve(positive: Mask, scores: Floats) -> float:
     """The chance that a positive row scores above a negative one, with ties counting half."""
     _, levels = np.unique(scores, return_inverse=True)
     positives, negatives = np.bincount(levels, positive), np.bincount(levels, ~positive)

@@ -10,11 +10,12 @@ from dtanalysis.core.errors import InputError
 MAX_CHARACTERS = 1_000_000
 MAX_DEPTH = 200
 
-_DECIMAL = r"(?:\d+\.?\d*|\.\d+)"
+_DECIMAL = r"(?:\d++\.?\d*+|\.\d++)"
 _PLAIN_NUMBER = re.compile(rf"[+-]?{_DECIMAL}(?:[eE][+-]?\d+)?", re.ASCII)
 # Quoted text comes first, so that nothing inside it is taken for one of the other forms.
+# Nothing is given back once matched, or the time would grow with the square of the length.
 _SPECIAL_FORMS = re.compile(
-    r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
     rf"|(?<![\w.])(?P<percent>{_DECIMAL})\s*%(?!\s*[\d(.])"
     r"|(?P<thousands>\d,0\d\d(?!\d))"
     r"|(?P<comment>#)"
@@ -72,8 +73,12 @@ def _rewrite(match: re.Match[str]) -> str:
 
 
 def _likely_slip(text: str) -> str:
-    if re.search(r"(?<![<>=!])=(?!=)", text):
+    if re.search("[“”„‘’«»]", text):
+        return 'Use straight quotes, as in "rent".'
+    if re.search(r"<>|[≤≥≠]|(?<![<>=!])=(?!=)", text):
         return "Compare with ==, !=, <= or >=."
+    if re.search(r"(?i)\bbetween\b", text):
+        return "Write a range as in 3 <= age <= 5."
     if re.search(r"\b(AND|OR|NOT|IN|IS)\b|&&|\|\|", text):
         return "Write `and`, `or`, `not`, `in` and `is` in lower case."
     if re.search(r"\d[ ,']\d|[$€£]|\d[kKmM]\b", text):

@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.features import (
     LARGEST_INTEGER,
@@ -61,7 +60,7 @@ class Column:
             code="stray-value",
         )
 
-    def points(self) -> NDArray[np.float64]:
+    def points(self) -> Floats:
         """The values as value sets hold them, with NaN for missing."""
         return self.values.alias("").to_physical().cast(pl.Float64).to_numpy()
 
@@ -103,6 +102,8 @@ class ColumnReader:
             if text.str.starts_with(' "').any():
                 text = text.str.replace(r'^ "(.*)" *$', "$1")
             text, words = text.str.strip_chars(), words | {*MISSING_WORDS, *also}.difference(keep)
+        if words == {""} and text.str.len_bytes().min():
+            return text
         return text.set(text.is_in(list(words)).fill_null(False), None)
 
     def moments(self, text: pl.Series) -> pl.DataFrame:

@@ -13,13 +13,13 @@ from dtanalysis.files.validation import Format, Schema, Text, Texts
 from dtanalysis.files.yaml import is_null
 
 
-def _as_duration(value: Any) -> timedelta:
-    return parse_duration(str(value))
+def _as_duration(value: Any) -> Any:
+    return parse_duration(value) if isinstance(value, str) else value
 
 
-def _as_day(value: Any) -> date:
+def _as_day(value: Any) -> Any:
     try:
-        return date.fromisoformat(str(value))
+        return date.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:
         raise InputError(f'"{value}" is not a date', remedy="Write it like 2027-12-31.") from None
 

@@ -1,9 +1,9 @@
 """CSV and its kin, as batches of untouched text cells."""
 
-import codecs
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +23,13 @@ from dtanalysis.files.table_options import TableOptions
 MAX_ROW_CHARACTERS = 4_000_000
 
 _BATCH_CHARACTERS = 8_000_000
-_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 20, 100
+_SAMPLE_CHARACTERS, _SAMPLE_LINES = 1 << 20, 100
+_SEPARATORS = ",;\t|"
+_LONG_TEXT = re.compile(rf"""([^{_SEPARATORS}"'\r\n]{{40}})[^{_SEPARATORS}"'\r\n]+""")
+_CODE_PAGES = (
+    "cp1252 for Western Europe, cp1250 for Central Europe, cp1251 for Cyrillic, "
+    "cp1256 for Persian and Arabic"
+)
 
 
 class Batch(NamedTuple):
@@ -42,10 +48,7 @@ class DelimitedFile:
     def batches(self) -> Iterator[Batch]:
         """At least one batch."""
         size = self.path.stat().st_size
-        with (
-            self.path.open("rb") as source,
-            io.TextIOWrapper(source, self.encoding, "surrogateescape", newline="") as text,
-        ):
+        with _opened(self.path, self.encoding) as text:
             rows = _rows(iter(text.readline, ""), self.separator, self.path)
             header = next(row for row in rows if row.line == self.header.line)
             line = header.line + 1 + sum(cell.count("\n") for cell in header.cells)
@@ -53,7 +56,7 @@ class DelimitedFile:
             while True:
                 breaks = block.count("\n") or block.count("\r")
                 frame, lines = self._regular(block, line, breaks) or self._row_by_row(block, line)
-                yield Batch(frame, lines, source.tell() / size)
+                yield Batch(frame, lines, text.buffer.tell() / size)
                 line += breaks
                 if not (block := self._next_block(text, line)):
                     return
@@ -116,13 +119,10 @@ class DelimitedFile:
 
 def open_delimited(path: Path, options: TableOptions) -> DelimitedFile:
     with path.open("rb") as source:
-        start = source.read(_SAMPLE_BYTES)
-    try:
-        encoding = codecs.lookup(options.encoding or json.detect_encoding(start)).name
-        encoding = "utf-8-sig" if encoding == "utf-8" else encoding
-        text = codecs.getincrementaldecoder(encoding)("surrogateescape").decode(start)
-    except LookupError:
-        raise InputError(f'unknown encoding "{options.encoding}"') from None
+        # The standard library tells UTF-8, UTF-16 and UTF-32 apart by the first bytes.
+        encoding = options.encoding or json.detect_encoding(source.read(4))
+    with _opened(path, encoding) as start:
+        text = start.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in text:
         place = Place(str(path), 1 + text.count("\n", 0, text.index("\0")))
         raise InputError("this is not a text table: it holds a NUL character", place)
@@ -137,6 +137,14 @@ def open_delimited(path: Path, options: TableOptions) -> DelimitedFile:
     )
 
 
+def _opened(path: Path, encoding: str) -> TextIO:
+    """Bytes outside the encoding stay in the text, so that `_as_utf8` can name their line."""
+    try:
+        return path.open(encoding=encoding, errors="surrogateescape", newline="")
+    except LookupError:
+        raise InputError(f'unknown encoding "{encoding}"', remedy=f"Try {_CODE_PAGES}.") from None
+
+
 def _as_utf8(text: str, encoding: str, path: Path, line: int) -> bytes:
     """A code page is never guessed: a wrong guess would change labels without a sign."""
     try:
@@ -145,13 +153,15 @@ def _as_utf8(text: str, encoding: str, path: Path, line: int) -> bytes:
         raise InputError(
             f"this line is not in the encoding {encoding.removesuffix('-sig')}",
             Place(str(path), line + text.count("\n", 0, error.start)),
-            remedy="Save the file as UTF-8, or give --encoding: cp1252 for Western Europe, "
-            "cp1250 for Central Europe, cp1251 for Cyrillic, cp1256 for Persian and Arabic.",
+            remedy=f"Save the file as UTF-8, or give --encoding: {_CODE_PAGES}.",
         ) from None
 
 
 def _separator(sample: str) -> str:
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|")
+    """Long text is cut short: the library takes minutes to find the type of one long cell."""
+    sample = _LONG_TEXT.sub(r"\1", sample)
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS)
+    # A table of one column has no separator to find.
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
 

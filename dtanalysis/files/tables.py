@@ -95,6 +95,13 @@ class Table:
         """
         headings = self.headings if columns is None else list(dict.fromkeys(columns))
         self.require(*headings)
+        for heading in (each for each in headings if each[:1] == "^" and each[-1] == "$"):
+            raise InputError(
+                f'the heading "{heading}" starts with ^ and ends with $, '
+                "so the table library takes it for a pattern of headings",
+                Place(self.file),
+                remedy="Rename the column.",
+            )
         typed = {each: self._typed(each, (declared or {}).get(each)) for each in headings}
         for heading, (_, fault) in typed.items():
             if fault is not None and fault.code == "ambiguous-value":

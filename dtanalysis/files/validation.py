@@ -52,7 +52,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _known_format(value: Any) -> Any:
-    if str(value) != str(FORMAT):
+    if isinstance(value, str | int) and str(value) != str(FORMAT):
         raise InputError(
             f'format "{value}" is unknown; this version reads format {FORMAT}',
             remedy="If a newer dtanalysis wrote the file, upgrade.",
@@ -84,6 +84,7 @@ _EXPECTED = {
     "int": "a whole number",
     "bool": "true or false",
     "date": "a date such as 2027-12-31",
+    "time": "a length of time such as 90d",
     "list": "a list",
     "tuple": "a list",
     "dict": "lines of `key: value`",

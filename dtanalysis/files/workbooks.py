@@ -1,11 +1,12 @@
 """One sheet of an Excel or OpenDocument workbook, as a frame."""
 
 from datetime import date, datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from dtanalysis.core.errors import InputError, Place, listed, suggestion
 from dtanalysis.files.frames import series_of
@@ -16,6 +17,7 @@ from dtanalysis.files.table_options import TableOptions
 MAX_CELLS = 50_000_000
 
 _SAMPLE_ROWS = 100
+_LARGEST_WHOLE = 1e15
 
 
 def read_sheet(path: Path, options: TableOptions) -> tuple[pl.DataFrame, Header, Spelling]:
@@ -29,13 +31,10 @@ def read_sheet(path: Path, options: TableOptions) -> tuple[pl.DataFrame, Header,
     ]
     header = find_header(top, str(path), options.header_line)
     columns, stored = [], {}
+    del rows[: header.line]
     for at, heading in enumerate(header.headings):
-        cells = [_cell(row[at]) for row in rows[header.line :]]
-        columns.append(_column(heading, cells))
-        if columns[-1].dtype == pl.String:
-            stored[heading] = {
-                str(each): each for each in cells if not isinstance(each, str | None)
-            }
+        column, stored[heading] = _column(list(map(itemgetter(at), rows)))
+        columns.append(column.alias(heading))
     return (
         pl.DataFrame(columns),
         header,
@@ -62,19 +61,34 @@ def _rows(workbook: CalamineWorkbook, name: str | None, place: Place) -> list[li
         return []
     last_row, last_column = filled[0].end or (0, 0)
     if (last_row + 1) * (last_column + 1) > MAX_CELLS:
-        raise InputError(f"the sheet spans more than {MAX_CELLS:,} cells", place)
-    return filled[0].to_python(skip_empty_area=False)
+        raise InputError(
+            f"the sheet spans more than {MAX_CELLS:,} cells",
+            place,
+            remedy="Clear stray cells far from the table, or save it as CSV.",
+        )
+    return filled[0].to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
 
 
 def _cell(value: Any) -> Any:
-    """A workbook stores every number as a float, and an empty cell as empty text."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+    """A workbook stores every number as a float. An error such as #DIV/0! reads as its text."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < _LARGEST_WHOLE:
         return int(value)
-    return None if value == "" else value
+    return value.value if isinstance(value, CellError) else None if value == "" else value
 
 
-def _column(heading: str, cells: list[Any]) -> pl.Series:
-    if any(isinstance(cell, datetime) for cell in cells):
+def _column(cells: list[Any]) -> tuple[pl.Series, dict[str, Any]]:
+    """The column and, where mixed types make it text, the cells that were not, by their text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(cells, dtype=pl.String).replace("", None), {}
+    if kinds == {float}:
+        numbers = pl.Series(cells, dtype=pl.Float64)
+        is_whole = ((numbers == numbers.floor()) & (numbers.abs() < _LARGEST_WHOLE)).all()
+        return numbers.cast(pl.Int64) if is_whole else numbers, {}
+    cells = list(map(_cell, cells))
+    if datetime in kinds:
         midnight = datetime.min.time()
         cells = [datetime.combine(each, midnight) if type(each) is date else each for each in cells]
-    return series_of(heading, cells)
+    if (column := series_of("", cells)).dtype != pl.String:
+        return column, {}
+    return column, {str(each): each for each in cells if not isinstance(each, str | None)}

@@ -16,8 +16,12 @@ from dtanalysis.files.access import PathLike, read_bytes
 MAX_BYTES = 200_000_000
 MAX_DEPTH = 1000
 MAX_ALIASED_VALUES = 1_000_000
+_CHARACTERS_A_VALUE = 10
+"""Long text counts as several values, since it is parsed anew wherever it is repeated."""
 
 _QUOTE_REMEDY = "Put text in quotes if it has a colon, or starts with one of \" ' [ { * & ! % @ >."
+_NO_BREAK_SPACE = "this line has a no-break space, as text copied from a web page does"
+_SPACE_REMEDY = "Replace each with an ordinary space."
 _COMMA_REMEDY = (
     "Write numbers without separators and with a decimal point (120000.5), "
     'and put quotes round an expression with a comma ("max(a, b)").'
@@ -110,7 +114,7 @@ def parse_yaml(source: str | bytes, file: str | None = None) -> Document:
         with garbage_collection_paused():
             documents = _build(yaml.CSafeLoader(source), file)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, file) from None
+        raise _no_break_space(source, error, file) or _syntax_error(error, file) from None
     except yaml.reader.ReaderError as error:
         line = source[: error.position].count(b"\n") + 1 if isinstance(source, bytes) else None
         raise InputError(
@@ -143,8 +147,9 @@ def _build(parser: Any, file: str | None) -> Listed:
         kind, line = type(event), event.start_mark.line + 1
         if kind is yaml.ScalarEvent:
             node = Quoted(event.value) if event.style else event.value or None
+            size += (extra := len(event.value) // _CHARACTERS_A_VALUE)
             if event.anchor:
-                anchors[event.anchor] = (node, 1)
+                anchors[event.anchor] = (node, 1 + extra)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = _new(Keyed if kind is yaml.MappingStartEvent else Listed, line)
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
@@ -169,6 +174,8 @@ def _build(parser: Any, file: str | None) -> Listed:
         elif key is None:
             if not isinstance(node, str) or node in parent or node == "<<":
                 raise _bad_key(node, parent, Place(file, line))
+            if len(enclosing) == 1 and node.startswith("\xa0"):
+                raise InputError(_NO_BREAK_SPACE, Place(file, line), remedy=_SPACE_REMEDY)
             key = str(node)
             parent.lines[key] = line
         else:
@@ -254,6 +261,18 @@ def _bad_key(node: Node, parent: Keyed, place: Place) -> InputError:
 def _too_deep(place: Place) -> InputError:
     remedy = "Write a long chain of decisions as `subtrees` that `use` one another."
     return InputError(f"the file nests more than {MAX_DEPTH:,} levels deep", place, remedy=remedy)
+
+
+def _no_break_space(
+    source: str | bytes, error: yaml.MarkedYAMLError, file: str | None
+) -> InputError | None:
+    """It cannot be seen, and the parser stumbles only on the line after it."""
+    lines = (source.encode() if isinstance(source, str) else source).splitlines()
+    last = error.problem_mark.line + 1 if error.problem_mark else 0
+    for line, text in enumerate(lines[:last], 1):
+        if re.search(rb"(^ *-?|:)\xc2\xa0", text):
+            return InputError(_NO_BREAK_SPACE, Place(file, line), remedy=_SPACE_REMEDY)
+    return None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, file: str | None) -> InputError:

@@ -70,6 +70,8 @@ def test_check_prints_json_when_it_fails_and_names_every_unreadable_file(run, wr
         ("m.yaml", "title: x", "what kind of file"),
         ("m.yaml", "tree: 1\nrules: []", "not both"),
         ("m.json", '{"kind":\n', "m.json:2: this is not valid JSON"),
+        ("m.json", '{"kind": 1, "kind": 2}', 'm.json: "kind" is given twice'),
+        pytest.param("m.json", "[" * 100_000, "nests too deep", id="deep"),
         ("m.pkl", "", "never opened"),
         ("m.csv", "a,b", "this is a table"),
         ("m.yaml", GAP, "this is a rule set, where a decision model is wanted"),
@@ -79,6 +81,13 @@ def test_the_wrong_kind_of_file_is_named(run, write, name, content, words):
     outcome = run("solve", write(name, content))
     assert outcome.status == 2
     assert words in outcome.err
+
+
+def test_what_could_not_be_opened_again_is_not_saved(project, tmp_path, monkeypatch):
+    monkeypatch.setattr("dtanalysis.convert.saving.MAX_BYTES", 100)
+    with pytest.raises(dta.InputError, match="could not be opened again"):
+        dta.save(project / "rules" / "loan_triage.yaml", tmp_path / "r.yaml")
+    assert not list(tmp_path.iterdir())
 
 
 def test_export_does_not_write_over_its_input(run, write):

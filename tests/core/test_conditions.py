@@ -67,3 +67,12 @@ def test_faults_give_the_place_and_the_remedy(text, code, words):
         parse_condition(text, FEATURES, Place("r.yaml", 7))
     assert caught.value.code == code
     assert words in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [("age <> 3", "!="), ("age between 3 and 5", "3 <= age <= 5"), ("age == “3”", "straight")],
+)
+def test_habits_from_sql_and_word_processors_get_a_remedy(text, remedy):
+    with pytest.raises(InputError, match=remedy):
+        parse_condition(text, {"age": Feature("age", "integer")})

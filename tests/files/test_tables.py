@@ -240,11 +240,11 @@ def test_a_failed_write_leaves_the_earlier_output(write, tmp_path, name):
 
 def test_a_heading_may_look_like_a_pattern(write, tmp_path):
     table = as_table(write("t.csv", "^a$,^b$,^c$,a\n1,x,2024-01-03,2\n,,,\n3,y,,4\n"))
-    meaning = {"^a$": [1, 3], "^b$": ["x", "y"], "^c$": [date(2024, 1, 3), None], "a": [2, 4]}
-    assert table.typed().to_dict(as_series=False) == meaning
+    with pytest.raises(InputError, match="pattern of headings"):
+        table.typed()
     assert table.read("^a$", "integer").checked().to_list() == [1, 3]
     write_table(tmp_path / "t.xlsx", [table.frame], table)
-    assert typed(tmp_path / "t.xlsx") == meaning
+    assert as_table(tmp_path / "t.xlsx").frame.equals(table.frame)
 
 
 def test_a_column_is_named_by_text():
@@ -321,3 +321,27 @@ def test_a_day_number_in_a_date_column_is_named_as_the_cause(write):
 @pytest.mark.parametrize("other", ["10", "$10"])
 def test_the_text_nan_in_a_frame_is_invalid_whatever_stands_beside_it(other):
     assert as_table({"a": ["nan", other]}).read("a", "number").invalid.to_list() == [True, False]
+
+
+def test_a_spreadsheet_error_is_a_stray_value_as_in_a_csv(tmp_path):
+    book = openpyxl.Workbook()
+    for cell in ("x", 1.5, "#N/A", 2, "#DIV/0!", 3):
+        book.active.append([cell])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r't\.xlsx:5: "#DIV/0!"'):
+        typed(tmp_path / "t.xlsx")
+
+
+def test_a_very_long_cell_does_not_stall_the_search_for_the_separator(write):
+    assert typed(write("t.csv", f"Keys\na;b\n{'x' * 900_000};1\ny;2\n"))["b"] == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["utf8", "utf-8-sig"])
+def test_naming_the_encoding_leaves_no_byte_order_mark_in_a_heading(write, name):
+    assert typed(write("t.csv", '\ufeff"a",b\n1,2\n'), encoding=name) == {"a": [1], "b": [2]}
+
+
+@pytest.mark.parametrize("name", ["ansi", "hex"])
+def test_an_unknown_encoding_lists_the_usual_ones(write, name):
+    with pytest.raises(InputError, match="cp1252"):
+        typed(write("t.csv", "a\n1\n"), encoding=name)

@@ -95,8 +95,9 @@ def test_aliases_repeat_a_part_but_cannot_explode():
 labels = st.text(min_size=1) | st.sampled_from(["no", "1e6", "09", "null", "~", "a: b", "1,000"])
 
 
-@given(st.dictionaries(labels.filter(lambda key: key not in ("format", "<<")), st.lists(labels)))
-def test_written_text_reads_back_here_and_in_pyyaml(data):
+@given(st.dictionaries(labels.filter(lambda key: key != "<<"), st.lists(labels)))
+def test_written_text_reads_back_here_and_in_pyyaml(entries):
+    data = {"entries": entries}
     text = dump_yaml(data)
     assert parse_yaml(text).root == Document.of({"format": 1, **data}).root
     assert yaml.safe_load(text) == {"format": 1, **data}
@@ -113,3 +114,14 @@ def test_any_text_is_read_or_refused_clearly(text):
         assert isinstance(parse_yaml(text, "m.yaml").root, dict)
     except InputError as error:
         assert error.place.file == "m.yaml"
+
+
+@pytest.mark.parametrize("text", ["a: 1\nb:\xa02\nc: 3\n", "a:\n\xa0\xa0b: 2\n"])
+def test_a_no_break_space_is_named_with_its_line(text):
+    with pytest.raises(InputError, match=r"line 2: .*no-break space"):
+        parse_yaml(text)
+
+
+def test_long_text_counts_against_the_limit_on_aliases():
+    with pytest.raises(InputError, match="aliases repeat"):
+        parse_yaml(f"a: &long {'x + ' * 100_000}x\nb: [{'*long, ' * 100}]")
