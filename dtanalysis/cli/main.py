@@ -5,6 +5,7 @@ import gc
 import io
 import sys
 import warnings
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -15,6 +16,10 @@ from dtanalysis.core.errors import InputError
 from dtanalysis.render.terminal import printable
 
 BAD_INPUT = 2
+_NO_FONT = (
+    "no installed font has some of the letters, which a PNG or PDF shows as boxes. "
+    "Write an SVG, or install a font such as Noto Sans CJK."
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for area in (decisions, trees, convert, rules, audits, files):
@@ -39,9 +44,12 @@ def _about(
     """
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    """Without the line of our source that Python would add."""
-    print(printable(f"warning: {message}"), file=sys.stderr)
+def _show_warning(shown: set[str], message: Warning | str, *_: object, **__: object) -> None:
+    """Once each, and without the line of our source that Python would add."""
+    text = _NO_FONT if str(message).startswith("Glyph ") else str(message)
+    if text not in shown:
+        shown.add(text)
+        print(printable(f"warning: {text}"), file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -55,8 +63,11 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             app(arguments, prog_name="dtanalysis")
     except InputError as error:
         print(printable(str(error)), file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print("the input is too large for the memory that is free", file=sys.stderr)
         sys.exit(BAD_INPUT)

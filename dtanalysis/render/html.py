@@ -4,10 +4,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 import dtanalysis
 from dtanalysis.core.numbers import amount, counted, percent
+from dtanalysis.render.captions import RIGHT_TO_LEFT
 
 if TYPE_CHECKING:
     from dtanalysis.render.style import Figure
@@ -22,6 +23,11 @@ def framed(page: str, height: int = 640) -> str:
     """A whole page inside a notebook cell, where its styles cannot reach the notebook."""
     frame = Markup('<iframe sandbox srcdoc="{}" style="width:100%;height:{}px;border:0"></iframe>')
     return str(frame.format(page, height))
+
+
+def _in_order(condition: str) -> Markup:
+    """As `captions.left_to_right`, without marks that would come along when it is copied."""
+    return Markup(RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(condition))))
 
 
 def _svg(figure: "Figure") -> Markup:
@@ -39,6 +45,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(amount=amount, counted=counted, percent=percent, svg=_svg)
+    environment.filters.update(
+        amount=amount, counted=counted, in_order=_in_order, percent=percent, svg=_svg
+    )
     environment.globals["version"] = dtanalysis.__version__
     return environment

@@ -1,6 +1,7 @@
 """One look for every picture. Nothing here changes matplotlib's global settings."""
 
 import io
+import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ import matplotlib
 import matplotlib.figure
 from cycler import cycler
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.textpath import text_to_path
 
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.files.access import PathLike, replacing
@@ -23,6 +26,15 @@ SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 _DOTS_PER_INCH, _MAX_PIXELS_A_SIDE = 150, 12_000
+# For the scripts that matplotlib's own font lacks, as Windows, macOS and Linux name their fonts.
+_FALLBACK_FONTS = (
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI", "Leelawadee UI"),
+    *("Hiragino Sans GB", "Hiragino Sans", "Apple SD Gothic Neo", "Arial Unicode MS"),
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),
+    *("Droid Sans Fallback", "Noto Sans Devanagari", "Noto Sans Bengali", "Noto Sans Thai"),
+)
+_INSTALLED = sorted({*fontManager.get_font_names()} & {*_FALLBACK_FONTS}, key=_FALLBACK_FONTS.index)
+MONOSPACE = ["DejaVu Sans Mono", "DejaVu Sans", *_INSTALLED]
 _SETTINGS: Any = {
     "axes.edgecolor": FAINT,
     "axes.labelcolor": INK,
@@ -33,6 +45,7 @@ _SETTINGS: Any = {
     "axes.titlesize": 11,
     "axes.titleweight": "bold",
     "axes.axisbelow": True,
+    "font.family": ["DejaVu Sans", *_INSTALLED],
     "font.size": 9.5,
     "grid.color": "#e4e7eb",
     "legend.frameon": False,
@@ -50,8 +63,14 @@ Drawn = TypeVar("Drawn")
 
 @contextmanager
 def _house_style() -> Iterator[None]:
-    with matplotlib.rc_context(_SETTINGS):
-        yield
+    """Also quiet about a fallback font that has no bold."""
+    log = logging.getLogger("matplotlib.font_manager")
+    log.addFilter(is_news := lambda record: "font weight" not in str(record.msg))
+    try:
+        with matplotlib.rc_context(_SETTINGS):
+            yield
+    finally:
+        log.removeFilter(is_news)
 
 
 def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
@@ -84,6 +103,15 @@ def new_figure(width: float = 7.0, height: float = 4.0, *, constrained: bool = T
     figure = Figure(figsize=(width, height), layout="constrained" if constrained else None)
     FigureCanvasAgg(figure)
     return figure
+
+
+def text_width(text: str, size: float, *, bold: bool = False) -> float:
+    """Of its longest line, in inches. Call it inside a `styled` function."""
+    font = FontProperties(size=size, weight="bold" if bold else "normal")
+    # A letter that no font has is warned of when it is drawn.
+    with warnings.catch_warnings(action="ignore"):
+        measure = text_to_path.get_text_width_height_descent
+        return max(measure(line, font, False)[0] for line in text.splitlines() or [""]) / 72
 
 
 def save_figure(figure: Figure, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
