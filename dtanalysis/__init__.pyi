@@ -35,12 +35,12 @@ from .rules.model import RuleSet as RuleSet
 from .rules.reading import rule_set_from_text as rule_set_from_text
 from .trees.estimators import TreeClassifier as TreeClassifier
 from .trees.estimators import TreeRegressor as TreeRegressor
-from .trees.explanation import explain_row as explain_row
 from .trees.explanation import explain_split as explain_split
 from .trees.fitting import Fit as Fit
 from .trees.fitting import fit as fit
 from .trees.importance import feature_importance as feature_importance
 from .trees.model import Tree as Tree
+from .trees.paths import explain_row as explain_row
 from .trees.pruning import pruning_curve as pruning_curve
 from .trees.stability import stability as stability
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, event
+from numba.core import caching, codegen, compiler, event
+from numba.core.runtime import rtsys
 from numba.core.types.containers import BaseNamedTuple
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
 from numba.extending import overload, register_jitable
@@ -102,6 +103,15 @@ def _register_method(name: str, example: Callable[..., Any]) -> None:
     overload(choose, jit_options=_INLINED)(choose)
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first importing all that numba needs only to compile one."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     # numba watches only the kernel's own file, and would miss a change to a step inlined in it.
     # It names the cache after the function, so other sources get another cache.
@@ -109,7 +119,7 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     function.__qualname__ += f"_{hashlib.sha256(sources.encode()).hexdigest()[:10]}"
     dispatcher = numba.njit(nogil=True, **options)(function)
     with suppress(RuntimeError):  # No folder can be written to: compile in each process.
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.trees.criteria.catalogue import Criterion
 from dtanalysis.trees.criteria.tally import Positions
 from dtanalysis.trees.cuts import cuts_between
@@ -26,7 +27,7 @@ from dtanalysis.trees.kernels.layout import (
     Nodes,
     Records,
 )
-from dtanalysis.trees.model import LEAF, Floats, Integers, Tree
+from dtanalysis.trees.model import LEAF, Tree
 from dtanalysis.trees.settings import CRITERIA, PAYOFF_CRITERIA, Settings
 from dtanalysis.trees.threads import Threads
 

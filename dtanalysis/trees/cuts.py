@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined, lean_kernel
 from dtanalysis.core.features import Feature
-from dtanalysis.trees.model import Floats
 
 _EXACT_POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _SHORT = 11

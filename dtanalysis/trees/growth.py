@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.trees.assembly import assemble, described, new_records
 from dtanalysis.trees.criteria.catalogue import Criterion
 from dtanalysis.trees.criteria.tally import LANES, Tally
@@ -28,7 +29,7 @@ from dtanalysis.trees.kernels.dividing import can_split
 from dtanalysis.trees.kernels.layout import CHOICE, NODE, NONE, Nodes, Scratch, Table
 from dtanalysis.trees.kernels.screening import GRID_SIZE
 from dtanalysis.trees.limits import directions_for, rules_for
-from dtanalysis.trees.model import Integers, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.repeats import merge_repeats, with_repeats
 from dtanalysis.trees.settings import Settings
 from dtanalysis.trees.threads import LEAST_CELLS, Threads, private_zeros

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.trees.criteria.tally import Positions
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.kernels.layout import (
@@ -18,7 +19,6 @@ from dtanalysis.trees.kernels.layout import (
     Table,
 )
 from dtanalysis.trees.kernels.ranking import HASH_BITS, number_values, pack, rank, renumber
-from dtanalysis.trees.model import Floats, Integers
 from dtanalysis.trees.threads import Threads
 
 ROWS_PER_VALUE = 8

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.compiling import lean_kernel
 from dtanalysis.trees.criteria.tally import Positions
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.kernels.layout import SORTED, Codes, Table
-from dtanalysis.trees.model import Integers, Tree
+from dtanalysis.trees.model import Tree
 from dtanalysis.trees.settings import CRITERIA, Settings
 
 LEAST_MERGED_ROWS = 20_000

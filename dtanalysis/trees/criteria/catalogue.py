@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.errors import InputError
 from dtanalysis.trees.criteria import many_sums, medians, one_sum
 from dtanalysis.trees.criteria.class_sums import ClassSums
@@ -13,7 +14,6 @@ from dtanalysis.trees.criteria.medians import Medians
 from dtanalysis.trees.criteria.one_sum import OneSum, WeightedSum
 from dtanalysis.trees.criteria.tally import BEST_CHOICE, DEVIATIONS, ENTROPY, FIRST_SUM, SQUARES
 from dtanalysis.trees.dataset import Dataset
-from dtanalysis.trees.model import Floats, Integers
 from dtanalysis.trees.settings import PAYOFF_CRITERIA
 from dtanalysis.trees.threads import private_zeros
 

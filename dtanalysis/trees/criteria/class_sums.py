@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     ENTROPY,
@@ -25,7 +26,6 @@ from dtanalysis.trees.criteria.tally import (
     weight_of,
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
-from dtanalysis.trees.model import Floats, Integers
 
 
 @as_tally

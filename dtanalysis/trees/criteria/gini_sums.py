@@ -8,10 +8,10 @@ output without weights.
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.trees.criteria.class_sums import ClassSums, gather_classes
 from dtanalysis.trees.criteria.tally import FIRST_SUM, Entry, Parent, Record, Side, as_tally
 from dtanalysis.trees.kernels.intrinsics import add_to_cells
-from dtanalysis.trees.model import Floats
 
 
 @as_tally

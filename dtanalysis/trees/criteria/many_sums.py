@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.class_sums import largest_sums, sums_of_squares
 from dtanalysis.trees.criteria.tally import (
@@ -19,7 +20,6 @@ from dtanalysis.trees.criteria.tally import (
     weight_of,
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
-from dtanalysis.trees.model import Floats
 
 MEANS, TOTALS, SQUARED_ERRORS = range(3)
 """A node's summary has these parts, each with an entry for every column of `y`."""

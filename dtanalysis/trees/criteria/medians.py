@@ -7,6 +7,7 @@ is a linked list of its rows.
 
 from typing import NamedTuple
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
@@ -20,7 +21,6 @@ from dtanalysis.trees.criteria.tally import (
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
 from dtanalysis.trees.kernels.ordering import sort_by_key
-from dtanalysis.trees.model import Floats, Integers
 
 MEDIANS, SQUARED_ERRORS = range(2)
 """A node's summary has these parts, each with an entry for every output."""

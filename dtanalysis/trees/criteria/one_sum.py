@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
     WEIGHT,
@@ -21,7 +22,6 @@ from dtanalysis.trees.criteria.tally import (
     as_tally,
 )
 from dtanalysis.trees.kernels.intrinsics import add_to_cells, prefetch
-from dtanalysis.trees.model import Floats
 
 MEAN, TOTAL, ORIGIN, UNWEIGHTED_SUM = range(4)
 """A node's summary. It has the last only if there are weights."""

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import Class, inlined, with_inlined_methods
-from dtanalysis.trees.model import Floats
 
 Record: TypeAlias = Any
 """One element of a structured array."""

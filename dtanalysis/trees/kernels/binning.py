@@ -3,6 +3,7 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     FIRST_SUM,
@@ -25,7 +26,6 @@ from dtanalysis.trees.kernels.sweeping import (
     offer,
     take,
 )
-from dtanalysis.trees.model import Floats
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Growing a whole subtree on one thread, depth first, so that small nodes work in cache."""
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined, lean_kernel
 from dtanalysis.trees.criteria.tally import Positions, Tally
 from dtanalysis.trees.kernels.dividing import can_split, describe, divide, divide_lists
@@ -7,7 +8,6 @@ from dtanalysis.trees.kernels.intrinsics import favour_small_code
 from dtanalysis.trees.kernels.keeping import divide_bins
 from dtanalysis.trees.kernels.layout import NONE, Nodes, Records, Rules, Scratch, Table
 from dtanalysis.trees.kernels.searching import search
-from dtanalysis.trees.model import Floats
 
 SEARCH, DIVIDE, FOLLOW, GO_ON = 1, 2, 4, 8
 SPLIT = SEARCH | DIVIDE | FOLLOW

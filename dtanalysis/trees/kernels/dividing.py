@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import Positions, Record, Tally
 from dtanalysis.trees.kernels.intrinsics import prefetch
@@ -17,7 +18,6 @@ from dtanalysis.trees.kernels.layout import (
     Scratch,
     Table,
 )
-from dtanalysis.trees.model import Floats, Integers
 
 
 @inlined

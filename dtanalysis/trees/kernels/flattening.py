@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import lean_kernel
 from dtanalysis.trees.kernels.layout import CATEGORY, NONE, Records
-from dtanalysis.trees.model import Floats, Integers
 
 
 class Flat(NamedTuple):

@@ -7,12 +7,12 @@ gives each a place of its own, whichever thread has it.
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import LANES, Family, Record, Tally
 from dtanalysis.trees.kernels.binning import fill_bins
 from dtanalysis.trees.kernels.dividing import can_split, copy
 from dtanalysis.trees.kernels.layout import LEAST_KEPT_ROWS, Nodes, Rules, Scratch, Table
-from dtanalysis.trees.model import Floats
 
 
 @inlined

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.trees.criteria.tally import Positions
-from dtanalysis.trees.model import Floats, Integers
 
 Records = NDArray[Any]
 Codes = NDArray[np.uint16] | NDArray[np.uint32]

@@ -1,7 +1,7 @@
 """Sorting in place, for kernels that can make no arrays."""
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import inlined
-from dtanalysis.trees.model import Floats, Integers
 
 
 @inlined

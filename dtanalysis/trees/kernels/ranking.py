@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.compiling import inlined, lean_kernel
 from dtanalysis.trees.kernels.intrinsics import prefetch
 from dtanalysis.trees.kernels.layout import MISSING_RANK, RANK_SHIFT, Codes
-from dtanalysis.trees.model import Integers
 
 HASH_BITS = 15
 _SLOT_MASK = 2**HASH_BITS - 1

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import Parent, Positions, Record, Tally
 from dtanalysis.trees.kernels.layout import CATEGORY, Rules, Scratch, Table
 from dtanalysis.trees.kernels.sweeping import merit_to_beat
 from dtanalysis.trees.kernels.vectors import WIDTH, filled, if_less, load, store
-from dtanalysis.trees.model import Floats
 
 MOST_SCREENED_ROWS = 16
 GRID_SIZE = (MOST_SCREENED_ROWS + 1) * WIDTH

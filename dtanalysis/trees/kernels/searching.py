@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats
 from dtanalysis.core.compiling import inlined
 from dtanalysis.trees.criteria.tally import (
     BEST_CHOICE,
@@ -39,7 +40,6 @@ from dtanalysis.trees.kernels.layout import (
 from dtanalysis.trees.kernels.ordering import sort_by_key
 from dtanalysis.trees.kernels.screening import MOST_SCREENED_ROWS, keep_promising, screen
 from dtanalysis.trees.kernels.sweeping import Contest, OrderedBins, SortedRows, is_settled, sweep
-from dtanalysis.trees.model import Floats
 
 RESOLUTION = 2.0**-36
 """Gains that differ by less than this share of the node's loss are tied."""

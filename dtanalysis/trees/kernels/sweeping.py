@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import inlined, with_inlined_methods
 from dtanalysis.trees.criteria.tally import FIRST_SUM, Parent, Record, Side, Tally, move_bin
 from dtanalysis.trees.kernels.layout import LOOK_AHEAD, NONE, POSITION_MASK, RANK_SHIFT, Rules
-from dtanalysis.trees.model import Floats, Integers
 
 
 class Contest(NamedTuple):

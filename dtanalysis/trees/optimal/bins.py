@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Integers, Mask
 from dtanalysis.core.compiling import inlined, lean_kernel
-from dtanalysis.trees.model import Integers
-from dtanalysis.trees.optimal.sample import Codes, Mask, Sample
+from dtanalysis.trees.optimal.sample import Codes, Sample
 
 WHOLE, LEFT_PART = 0, 1
 

@@ -11,8 +11,8 @@ A leaf that is large enough at `t` may be too small at `low`, so inner bounds co
 with no limit on the size of a leaf.
 """
 
+from dtanalysis.core.arrays import Integers
 from dtanalysis.core.compiling import inlined, lean_kernel
-from dtanalysis.trees.model import Integers
 from dtanalysis.trees.optimal.lines import Line
 
 

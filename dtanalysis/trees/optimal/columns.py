@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Integers, Mask
 from dtanalysis.core.compiling import lean_kernel
 from dtanalysis.trees.indexing import sort_column
 from dtanalysis.trees.kernels.layout import RANK_SHIFT
-from dtanalysis.trees.model import Floats, Integers
-from dtanalysis.trees.optimal.sample import Codes, Entries, Mask, Sample, whole_gains
+from dtanalysis.trees.optimal.sample import Codes, Entries, Sample, whole_gains
 
 MOST_CATEGORIES = 16
 """Above the last level, more labels than this have too many groupings to try them all."""

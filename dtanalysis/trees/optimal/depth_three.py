@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtanalysis.trees.model import Integers
+from dtanalysis.core.arrays import Integers
 from dtanalysis.trees.optimal.bounds import ceiling, open_cuts
 from dtanalysis.trees.optimal.depth_two import NO_ORDER, DepthTwo, Root
 from dtanalysis.trees.optimal.lines import Line, line_of, right_of

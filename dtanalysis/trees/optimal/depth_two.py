@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers, Mask
 from dtanalysis.core.compiling import inlined, kernel
-from dtanalysis.trees.model import Integers
 from dtanalysis.trees.optimal.bins import Bins, fill_bins, move_cut, room_for_bins, start_line
 from dtanalysis.trees.optimal.bounds import ceiling, open_cuts
 from dtanalysis.trees.optimal.clock import Clock
 from dtanalysis.trees.optimal.columns import Orders
 from dtanalysis.trees.optimal.lines import Line, fill_line, room_for_line
-from dtanalysis.trees.optimal.sample import Mask, Sample
+from dtanalysis.trees.optimal.sample import Sample
 from dtanalysis.trees.optimal.stumps import IMPOSSIBLE, best_grouping, ordered_gain, tally
 
 LIMITED, FREE = 0, 1

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers, Mask
 from dtanalysis.core.compiling import inlined, lean_kernel
-from dtanalysis.trees.model import Integers
 from dtanalysis.trees.optimal.columns import Orders
-from dtanalysis.trees.optimal.sample import Codes, Mask, Sample
+from dtanalysis.trees.optimal.sample import Codes, Sample
 
 
 class Line(NamedTuple):

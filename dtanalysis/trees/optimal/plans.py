@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.compiling import lean_kernel
-from dtanalysis.trees.model import Floats
 from dtanalysis.trees.optimal.columns import Column
 from dtanalysis.trees.optimal.depth_two import NO_ORDER, DepthTwo, Root
 from dtanalysis.trees.optimal.lines import line_of, right_of
-from dtanalysis.trees.optimal.sample import Codes, Mask, Sample, subsample
+from dtanalysis.trees.optimal.sample import Codes, Sample, subsample
 from dtanalysis.trees.optimal.stumps import (
     best_grouping,
     past_first_cut,

@@ -17,11 +17,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers, Mask
 from dtanalysis.core.compiling import lean_kernel
-from dtanalysis.trees.model import Floats, Integers
 
 Codes: TypeAlias = NDArray[np.uint32]
-Mask: TypeAlias = NDArray[np.bool_]
 
 GAIN_BITS = 58
 """All gains add up to under 2**58, which leaves int64 room for sums of bounds."""

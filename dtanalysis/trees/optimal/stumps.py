@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from dtanalysis.core.arrays import Integers, Mask
 from dtanalysis.core.compiling import inlined, kernel, lean_kernel
-from dtanalysis.trees.model import Integers
 from dtanalysis.trees.optimal.bins import Bins, on_side
-from dtanalysis.trees.optimal.sample import Mask
 
 IMPOSSIBLE = -(2**60)
 """A gain so low that no sum with it can win."""
