@@ -26,6 +26,11 @@ def shares_chart(
     }
 
 
+def parts_chart(subject: str, rows: str, marked: str, others: str, share: float) -> dict[str, Any]:
+    """The `share` of some rows that a finding marks, beside the rest."""
+    return shares_chart(subject, f"Share of {rows}", [marked, others], {"": [share, 1 - share]})
+
+
 def intervals_chart(
     subject: str, measure: str, segments: Sequence[Segment], of_shares: bool, errors: bool = False
 ) -> dict[str, Any]:

@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from dtanalysis.core.arrays import Floats
+from dtanalysis.core.features import TRUTH_WORDS
 from dtanalysis.core.metrics import Task, infer_task
 from dtanalysis.core.syntax import plain_number
-
-_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 @dataclass(frozen=True)
@@ -68,4 +67,4 @@ def _loosely(value: object) -> object:
     if isinstance(value, int | float):
         return value
     number = plain_number(text := str(value))
-    return _TRUTH.get(text.lower(), text) if number is None else number
+    return TRUTH_WORDS.get(text.lower(), text) if number is None else number

@@ -76,6 +76,7 @@ def test_a_waiver_for_one_member_does_not_speak_for_the_others():
         waivers = [f"code: target-identity, feature: {each}" for each in waived]
         result = audited(rules_on(*used), data, contract_for(data, waived=waivers))
         assert not found(result, "stale-waiver")
+        assert bool(found(result, "refused-waiver")) == (result.verdict == "fail")
         return result.verdict
 
     assert [verdict("b", "a"), verdict("ab", "a")] == ["fail", "fail"]

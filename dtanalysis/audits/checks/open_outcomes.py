@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dtanalysis.audits.charts import shares_chart
+from dtanalysis.audits.charts import parts_chart
 from dtanalysis.audits.check import Check, Skipped
 from dtanalysis.audits.context import Context
 from dtanalysis.core.findings import Finding
@@ -27,12 +27,7 @@ def find_open_outcomes(context: Context) -> Iterator[Finding]:
     if not (count := int(unknown.sum())):
         return
     share = count / data.count
-    plot = shares_chart(
-        "At the start of the test period",
-        "Share of the data",
-        ["outcome known", "still open"],
-        {"": [1 - share, share]},
-    )
+    plot = parts_chart("Outcomes as the test began", data.name, "still open", "known", share)
     finding = Finding(
         "open-outcome",
         "warning",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dtanalysis.audits.charts import shares_chart
+from dtanalysis.audits.charts import parts_chart
 from dtanalysis.audits.check import Check
 from dtanalysis.audits.context import Context
 from dtanalysis.audits.repeats import comparable
@@ -19,8 +19,7 @@ def find_shared_entities(context: Context) -> Iterator[Finding]:
         return
     share = count / test.count
     entities = tested.filter(shared).n_unique()
-    labels = ["seen in training", "new"]
-    plot = shares_chart(heading, "Share of the test data", labels, {"": [share, 1 - share]})
+    plot = parts_chart(heading, test.name, "seen in training", "new", share)
     finding = Finding(
         "shared-entity",
         "warning",

@@ -5,9 +5,9 @@ from functools import partial
 
 from dtanalysis.audits.check import Check, CheckResult, Skipped
 from dtanalysis.audits.context import Context
-from dtanalysis.audits.waivers import UNWAIVABLE, covers, has_expired
+from dtanalysis.audits.waivers import MEMBERS_IN_USE, UNWAIVABLE, covers, has_expired, is_open
 from dtanalysis.core.contract import Waiver
-from dtanalysis.core.errors import did_you_mean
+from dtanalysis.core.errors import did_you_mean, listed
 from dtanalysis.core.findings import Finding
 
 
@@ -34,7 +34,12 @@ def _find_stale_waivers(earlier: Sequence[CheckResult], context: Context) -> Ite
         elif has_expired(waiver, context.today):
             remedy = "Review the finding again, then renew the waiver or remove it."
             yield _finding("stale-waiver", waiver, f"expired after {waiver.until}", remedy)
-        elif ran.get(waiver.code, True) and not any(covers(waiver, each) for each in findings):
+        elif matched := [each for each in findings if covers(waiver, each)]:
+            if group := next(filter(is_open, matched), None):
+                remedy = f"Each of {listed(group.evidence[MEMBERS_IN_USE])} needs a waiver."
+                fault = "does not clear the other columns of its group"
+                yield _finding("refused-waiver", waiver, fault, remedy)
+        elif ran.get(waiver.code, True):
             remedy = "Remove it, so that it cannot hide a later finding."
             if waiver.code not in ran and (near := did_you_mean(waiver.code, ran)):
                 remedy = near

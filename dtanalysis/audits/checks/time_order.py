@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dtanalysis.audits.charts import shares_chart
+from dtanalysis.audits.charts import parts_chart
 from dtanalysis.audits.check import Check, Skipped
 from dtanalysis.audits.context import Context
 from dtanalysis.core.findings import Finding
@@ -24,8 +24,7 @@ def check_time_order(context: Context) -> Iterator[Finding]:
     if not (count := int(early.sum())):
         return
     share = count / test.count
-    labels = ["before the last training row", "after it"]
-    plot = shares_chart(heading, "Share of the test data", labels, {"": [share, 1 - share]})
+    plot = parts_chart(heading, test.name, "before the last training row", "after it", share)
     finding = Finding(
         "time-order",
         "warning",

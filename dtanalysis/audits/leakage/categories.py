@@ -7,14 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dtanalysis.audits.leakage.chance import supported, table_surprise
-from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, crosstab
-from dtanalysis.audits.leakage.evidence import (
-    CHECK_TIMING,
-    commonest,
-    evidence,
-    keep_levels,
-    out_of,
-)
+from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, commonest, crosstab, keep_levels
+from dtanalysis.audits.leakage.evidence import CHECK_TIMING, evidence, out_of
 from dtanalysis.audits.leakage.sample import Sample
 from dtanalysis.core.arrays import Indices
 from dtanalysis.core.findings import Finding, Severity

@@ -131,6 +131,21 @@ class Column:
         return self.spell(value) if self.ordered or np.isnan(value) else f'"{self.spell(value)}"'
 
 
+def commonest(column: Column, most: int, fewest: int) -> Column:
+    """At most so many groups: the commonest values that have `fewest` rows, and the rest."""
+    kept = np.sort(np.argsort(-column.counts, kind="stable")[: most - 1])
+    return keep_levels(column, kept[column.counts[kept] >= fewest])
+
+
+def keep_levels(column: Column, kept: Indices) -> Column:
+    """The column with all other levels put together."""
+    position = np.full(len(column.levels), len(kept))
+    position[kept] = np.arange(len(kept))
+    labels = (*(column.spell(value) for value in column.levels[kept]), "any other value")
+    kind: Literal["number", "category"] = "number" if column.ordered else "category"
+    return Column(column.name, position[column.codes].astype(float), kind, labels)
+
+
 def both_present(first: Column, second: Column) -> tuple[Column, Column]:
     """The two columns on the rows where neither is missing."""
     rows = first.present & second.present

@@ -1,12 +1,12 @@
 """The figures and the aggregated picture that go with a finding. No single row is shown."""
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from dtanalysis.audits.bins import FEWEST_ROWS_NAMED, range_names
-from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, crosstab
+from dtanalysis.audits.leakage.columns import FEW_LEVELS, Column, commonest, crosstab
 from dtanalysis.audits.leakage.sample import Sample
 from dtanalysis.core.arrays import Indices
 
@@ -92,21 +92,6 @@ def _bars(column: Column) -> Column:
         if len(column.levels) <= FEW_LEVELS
         else commonest(column, FEW_LEVELS, FEWEST_ROWS_NAMED)
     )
-
-
-def commonest(column: Column, most: int, fewest: int) -> Column:
-    """At most so many groups: the commonest values that have `fewest` rows, and the rest."""
-    kept = np.sort(np.argsort(-column.counts, kind="stable")[: most - 1])
-    return keep_levels(column, kept[column.counts[kept] >= fewest])
-
-
-def keep_levels(column: Column, kept: Indices) -> Column:
-    """The column with all other levels put together."""
-    position = np.full(len(column.levels), len(kept))
-    position[kept] = np.arange(len(kept))
-    labels = (*(column.spell(value) for value in column.levels[kept]), "any other value")
-    kind: Literal["number", "category"] = "number" if column.ordered else "category"
-    return Column(column.name, position[column.codes].astype(float), kind, labels)
 
 
 def _names(column: Column) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from dtanalysis.audits.leakage.columns import Column
+from dtanalysis.audits.leakage.columns import Column, commonest
 from dtanalysis.core.arrays import Indices
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.findings import Finding
@@ -53,7 +53,7 @@ class Sample:
         """The classes of the target. For amounts that are often zero, zero and the rest."""
         target = self.target
         if self.classification or target.distinct == 2:
-            return _largest_classes(target)
+            return target if target.distinct <= MOST_CLASSES else commonest(target, MOST_CLASSES, 1)
         zero = target.values == 0
         if target.kind != "number" or target.levels[0] != 0 or zero.mean() < OFTEN_ZERO:
             return None
@@ -116,13 +116,3 @@ def _choose_rows(
         codes = target.codes[shuffled]
         chosen += [shuffled[codes == code][:ROWS_PER_CLASS] for code in range(target.distinct)]
     return np.unique(np.concatenate(chosen))
-
-
-def _largest_classes(target: Column) -> Column:
-    if target.distinct <= MOST_CLASSES:
-        return target
-    kept = np.argsort(-target.counts, kind="stable")[: MOST_CLASSES - 1]
-    position = np.full(target.distinct, len(kept), dtype=float)
-    position[kept] = np.arange(len(kept))
-    labels = (*(target.spell(value) for value in target.levels[kept]), "any other class")
-    return Column(target.name, position[target.codes], "category", labels)

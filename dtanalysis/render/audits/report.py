@@ -24,8 +24,6 @@ from dtanalysis.render.terminal import json_ready
 
 MOST_PLOTS = 24
 _SPANS = re.compile(r'("[^"]+"|`[^`]+`)')
-_LETTER = r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
-_RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:[\w\u200c]|\s+(?={_LETTER}))*)")
 _SHARES = ("share", "filled", "agreement", "accuracy")
 _SHOWN_ELSEWHERE = ("plot", "in_use", "chain")
 _FIGURE_NAMES = {
@@ -59,7 +57,6 @@ def audit_html(audit: Audit) -> str:
         summary=summary,
         figure_rows=figure_rows(audit),
         prose=_prose,
-        condition=_isolated,
         listed=listed,
         entries=list(_entries(audit)),
         numbers={id(each): number for number, each in enumerate(audit.findings, 1)},
@@ -86,14 +83,6 @@ def _prose(text: str) -> Markup:
     return Markup("").join(
         spans[part[0]].format(part[1:-1]) if at % 2 else escape(part)
         for at, part in enumerate(parts)
-    )
-
-
-def _isolated(code: str) -> Markup:
-    """Escaped code, in which a right-to-left name or label cannot carry its operator along."""
-    parts = _RIGHT_TO_LEFT.split(code)
-    return Markup("").join(
-        Markup("<bdi>{}</bdi>").format(part) if at % 2 else part for at, part in enumerate(parts)
     )
 
 
