@@ -173,12 +173,12 @@ class ColumnReader:
         bare = bare_numbers(_as_text(cells))
         if self.spelling.options.decimal:
             return read_numbers(bare, self.spelling.options.decimal)
-        marks: tuple[DecimalMark, DecimalMark] = ("point", "comma")
-        readings = {mark: read_numbers(bare, mark) for mark in marks}
         has_commas = bare.str.contains(",", literal=True).any()
         if not (has_commas or self.spelling.may_have_decimal_commas(self.heading)):
             self.spelling.note_points(self.heading, bare)
-            return readings["point"]
+            return read_numbers(bare, "point")
+        marks: tuple[DecimalMark, DecimalMark] = ("point", "comma")
+        readings = {mark: read_numbers(bare, mark) for mark in marks}
         return readings[self._settle("--decimal", cells, readings)]
 
     def _times(self, cells: pl.Series, kind: ColumnType) -> pl.Series:

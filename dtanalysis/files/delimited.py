@@ -125,7 +125,8 @@ def open_delimited(path: Path, options: TableOptions) -> DelimitedFile:
         text = start.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in text:
         place = Place(str(path), 1 + text.count("\n", 0, text.index("\0")))
-        raise InputError("this is not a text table: it holds a NUL character", place)
+        remedy = "Unpack a compressed file. A workbook or Parquet file needs its usual suffix."
+        raise InputError("this is not a text table: it holds a NUL character", place, remedy=remedy)
     _as_utf8(text, encoding, path, line=1)
     top = list(islice(io.StringIO(text, newline=""), _SAMPLE_LINES + (options.header_line or 0)))
     separator = options.separator or _separator("".join(top))

@@ -1,7 +1,9 @@
 """How to read a table file, where the file alone is ambiguous."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
+
+from dtanalysis.core.errors import InputError, suggestion
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
@@ -22,6 +24,16 @@ class TableOptions:
     header_line: int | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, choices in (("decimal", DecimalMark), ("date_order", DateOrder)):
+            if (given := getattr(self, name)) not in (None, *get_args(choices)):
+                remedy = suggestion(str(given), get_args(choices))
+                raise InputError(f'{name} cannot be "{given}"', remedy=remedy)
+        if self.header_line is not None and self.header_line < 1:
+            raise InputError("the line of the headings counts from 1")
+        words = [self.missing] if isinstance(self.missing, str) else self.missing
+        object.__setattr__(self, "missing", tuple(map(str, words)))
 
 
 AUTOMATIC = TableOptions()

@@ -155,7 +155,9 @@ def stream_table(
 def _read(
     source: PathLike, options: TableOptions, keep_empty_rows: bool, whole: bool
 ) -> Iterator[tuple[Table, float]]:
-    path = existing_file(source)
+    if not (path := existing_file(source)).is_file():
+        # Its start is read twice, and a pipe would have lost those rows by then.
+        raise InputError("a table must be a file, not a pipe", Place(str(path)))
     try:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             yield from _parquet_batches(path, options, whole)

@@ -24,7 +24,11 @@ def read_sheet(path: Path, options: TableOptions) -> tuple[pl.DataFrame, Header,
     try:
         rows = _rows(CalamineWorkbook.from_path(path), options.sheet, Place(str(path)))
     except CalamineError as error:
-        raise InputError(f"cannot read the workbook: {error}", Place(str(path))) from None
+        raise InputError(
+            f"cannot read the workbook: {error}",
+            Place(str(path)),
+            remedy="Save it again without a password. If it is really text, rename it to .csv.",
+        ) from None
     top = [
         Row(line, ["" if cell is None else str(cell) for cell in map(_cell, cells)])
         for line, cells in enumerate(rows[: _SAMPLE_ROWS + (options.header_line or 0)], 1)

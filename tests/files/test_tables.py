@@ -1,4 +1,5 @@
 import csv
+import os
 from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
@@ -345,3 +346,20 @@ def test_naming_the_encoding_leaves_no_byte_order_mark_in_a_heading(write, name)
 def test_an_unknown_encoding_lists_the_usual_ones(write, name):
     with pytest.raises(InputError, match="cp1252"):
         typed(write("t.csv", "a\n1\n"), encoding=name)
+
+
+@pytest.mark.parametrize("option", [{"decimal": ","}, {"date_order": "DMY"}, {"header_line": -500}])
+def test_an_option_that_means_nothing_is_refused(option):
+    with pytest.raises(InputError):
+        TableOptions(**option)
+
+
+def test_one_missing_word_needs_no_list(write):
+    assert typed(write("t.csv", "a\nnone\nn\n"), missing="none") == {"a": [None, "n"]}
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_refused_before_any_row_is_lost(tmp_path):
+    os.mkfifo(tmp_path / "t.csv")
+    with pytest.raises(InputError, match="not a pipe"):
+        as_table(tmp_path / "t.csv")
