@@ -20,6 +20,9 @@ def respelled(cells: pl.Series, labels: Collection[str] = ()) -> pl.Series:
     ['Yes', 'Yes', 'Yes']
     """
     text = cells.alias("cell")
+    size = text.str.len_bytes()
+    if not ((size <= max(map(len, _ANSWERS))) | (size > text.str.len_chars())).any():
+        return cells  # Long ASCII text, such as a million identifiers, has one spelling.
     seen = text.drop_nulls().unique()
     wanted = pl.Series("label", list(labels), pl.String) if labels else seen.alias("label")
     are_answers = (~wanted.str.to_lowercase().is_in(list(_ANSWERS))).sum() <= _MOST_OTHER_ANSWERS
