@@ -169,9 +169,12 @@ def explain(
             rows = examples_for(learned, data, contract=contract, options=table_options)
         if node is not None:
             result = dta.explain_split(learned, rows, node=node, feature=feature)
-        elif given or row:
-            table = _read_rows(learned, _record(learned, given) if given else data, table_options)
-            result = dta.explain_row(learned, table, (row or 1) - 1)
+        elif given:
+            result = dta.explain_row(learned, _record(learned, given, table_options))
+        elif row:
+            from dtanalysis.trees.examples import read_rows
+
+            result = dta.explain_row(learned, read_rows(learned, data, table_options), row - 1)
         elif importance:
             result = dta.feature_importance(learned, rows, seed=seed)
         elif stability:
@@ -194,14 +197,13 @@ def _check_question(
         raise InputError(f"{asked[0]} needs a table", remedy="Name it with --data.")
 
 
-def _read_rows(tree: "Tree", table: Any, options: TableOptions) -> Any:
-    from dtanalysis.files.tables import as_table
+def _record(tree: "Tree", given: list[str], options: TableOptions) -> Any:
+    """A table of one row, whose cells are read as those of a file are."""
+    import polars as pl
+
+    from dtanalysis.files.spelling import Spelling
+    from dtanalysis.files.tables import Table
     from dtanalysis.trees.examples import read_table
-
-    return read_table(tree, as_table(table, options))
-
-
-def _record(tree: "Tree", given: list[str]) -> dict[str, list[str]]:
     from dtanalysis.trees.subjects import feature_position
 
     cells = {}
@@ -216,7 +218,7 @@ def _record(tree: "Tree", given: list[str]) -> dict[str, list[str]]:
             f"the tree also uses {listed(absent)}",
             remedy=f"Give each a value, or none if missing: --given {shlex.quote(absent[0])}=",
         )
-    return cells
+    return read_table(tree, Table(pl.DataFrame(cells), spelling=Spelling(options, loose=True)))
 
 
 def _nodes(tree: "Tree") -> dict[str, Any]:

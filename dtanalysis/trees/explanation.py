@@ -22,7 +22,6 @@ from dtanalysis.trees.examples import (
     require_training_weights,
 )
 from dtanalysis.trees.model import Tree
-from dtanalysis.trees.paths import explain_row as explain_row
 from dtanalysis.trees.prediction import find_leaves, rows_at
 from dtanalysis.trees.records import settings_of
 from dtanalysis.trees.settings import Settings

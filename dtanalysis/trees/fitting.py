@@ -17,10 +17,8 @@ from dtanalysis.files.tables import as_table
 from dtanalysis.trees.assessment import HeldOut, assess
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import read_rows
-from dtanalysis.trees.growth import grow
 from dtanalysis.trees.holdout import Fold, Grouping
 from dtanalysis.trees.model import Tree
-from dtanalysis.trees.policies import grow_policy
 from dtanalysis.trees.prediction import find_leaves, predict, predict_proba
 from dtanalysis.trees.preparation import ColumnChoices, Prepared, contract_from, left_out, prepare
 from dtanalysis.trees.recipe import Pruning, Recipe, Search
@@ -134,7 +132,7 @@ def fit(
     if min_samples_leaf is None and search == "greedy" and prepared.data.row_count >= 100:
         settings = replace(settings, min_samples_leaf=SMALLEST_LEAF)
     settings = _readable(settings, search, prepared.data)
-    recipe = Recipe(settings, search, pruning, time_limit, grow_policy if for_payoff else grow)
+    recipe = Recipe(settings, search, pruning, time_limit, as_policy=for_payoff)
     return _fit(prepared, recipe, progress)
 
 

@@ -23,13 +23,13 @@ SMOOTHED_ROWS = range(200, 50_000)
 """With fewer rows a forest learns too little, and with more the luck evens out by itself."""
 
 
-def grow_policy(data: Dataset, settings: Settings) -> Tree:
+def grow_policy(data: Dataset, settings: Settings, trees: int = FOREST_TREES) -> Tree:
     """A tree within the limits of `settings`, for rows that have payoffs."""
     data = data.without_weightless_rows()
     assert data.payoffs is not None
     expected = data.payoffs - data.payoffs.mean(axis=1, keepdims=True)
     if data.row_count in SMOOTHED_ROWS:
-        expected = _smoothed(data.with_payoffs(expected, data.actions), expected, settings)
+        expected = _smoothed(data.with_payoffs(expected, data.actions), expected, settings, trees)
     stakes = np.ptp(expected, axis=1) * (1 if data.weights is None else data.weights)
     lessons = replace(
         data,
@@ -44,14 +44,19 @@ def grow_policy(data: Dataset, settings: Settings) -> Tree:
     return tree.with_training(growth="policy")
 
 
-def _smoothed(data: Dataset, payoffs: Floats, settings: Settings) -> Floats:
+def sketch_policy(data: Dataset, settings: Settings) -> Tree:
+    """With a smaller forest. It serves as well for a tree that only helps to choose a size."""
+    return grow_policy(data, settings, FOREST_TREES // 3)
+
+
+def _smoothed(data: Dataset, payoffs: Floats, settings: Settings, trees: int) -> Floats:
     """A row's own payoff counts as far as the features prove to explain it out of sample.
 
     So where outcomes are certain, the forest does not blur a sharp boundary.
     """
     random = np.random.default_rng(settings.random_state)
     total, unseen_total = np.zeros_like(payoffs), np.zeros_like(payoffs)
-    for number in range(FOREST_TREES):
+    for number in range(trees):
         # Trees come in pairs, on opposite halves, so each row is unseen by half of them.
         if number % 2 == 0:
             first_half = random.permutation(data.row_count) < data.row_count // 2
@@ -66,9 +71,9 @@ def _smoothed(data: Dataset, payoffs: Floats, settings: Settings) -> Floats:
         estimate = tree.payoff[find_leaves(tree, data)]
         total += estimate
         unseen_total += estimate * ~seen[:, None]
-    error = np.sum((payoffs - unseen_total / (FOREST_TREES / 2)) ** 2)
+    error = np.sum((payoffs - unseen_total / (trees / 2)) ** 2)
     explained = max(0.0, 1 - error / (np.sum((payoffs - payoffs.mean(axis=0)) ** 2) or 1.0))
-    return np.asarray(explained * payoffs + (1 - explained) * total / FOREST_TREES)
+    return np.asarray(explained * payoffs + (1 - explained) * total / trees)
 
 
 def _splits(tree: Tree, data: Dataset) -> Split | None:

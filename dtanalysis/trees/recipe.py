@@ -1,14 +1,14 @@
 """Every step from rows to a tree, so that a held-out score can take them all again."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from dtanalysis.core.errors import InputError
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.growth import grow
-from dtanalysis.trees.holdout import Grouping
+from dtanalysis.trees.holdout import Fold, Grouping
 from dtanalysis.trees.model import Tree
+from dtanalysis.trees.policies import grow_policy, sketch_policy
 from dtanalysis.trees.pruning import prune_chi_squared
 from dtanalysis.trees.selection import prune_by_cross_validation
 from dtanalysis.trees.settings import Settings, require
@@ -29,7 +29,8 @@ class Recipe:
     search: Search = "greedy"
     pruning: Pruning | None = None
     time_limit: float = 60.0
-    grower: Callable[[Dataset, Settings], Tree] = grow
+    as_policy: bool = False
+    """Whether a forest guides growth towards the payoff to expect."""
 
     def __post_init__(self) -> None:
         search, pruning = self.search, self.pruning
@@ -49,7 +50,7 @@ class Recipe:
         elif self.pruning in (None, "cv"):
             tree = self._cross_validated(data, grouping)
         else:
-            tree = self.grower(data, self.settings)
+            tree = (grow_policy if self.as_policy else grow)(data, self.settings)
         return prune_chi_squared(tree) if self.pruning == "chi2" else tree
 
     def _cross_validated(self, data: Dataset, grouping: Grouping) -> Tree:
@@ -59,11 +60,16 @@ class Recipe:
         """
         folds = grouping.folds(seed=self.settings.random_state)
         folds = folds[-1:] if data.row_count >= MANY_ROWS else folds
-        tree = prune_by_cross_validation(data, self.settings, folds, grower=self.grower)
+        tree = self._pruned(data, folds)
         plain = [at for at, labels in enumerate(data.categories) if len(labels) <= MANY_LABELS]
         if len(plain) in (0, len(data.features)) or "pruning" not in tree.training:
             return tree
-        without = prune_by_cross_validation(
-            data.only(plain), self.settings, folds, grower=self.grower
-        )
+        without = self._pruned(data.only(plain), folds)
         return min(tree, without, key=lambda each: min(each.training["pruning"]["losses"]))
+
+    def _pruned(self, data: Dataset, folds: list[Fold]) -> Tree:
+        if not self.as_policy:
+            return prune_by_cross_validation(data, self.settings, folds)
+        return prune_by_cross_validation(
+            data, self.settings, folds, grower=grow_policy, fold_grower=sketch_policy
+        )

@@ -1,6 +1,7 @@
 """Choosing how far to prune, by cross-validation and the rule of one standard error."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.pruning import ROUNDING, PruningCurve, collapse_alphas
 from dtanalysis.trees.settings import Settings
 
+Grower: TypeAlias = Callable[[Dataset, Settings], Tree]
+
 
 def prune_by_cross_validation(
     data: Dataset,
     settings: Settings,
     folds: Sequence[Fold] | None = None,
     seed: int = 0,
-    grower: Callable[[Dataset, Settings], Tree] = grow,
+    grower: Grower = grow,
+    fold_grower: Grower = grow,
 ) -> Tree:
     """The smallest subtree whose held-out loss is within one standard error of the least.
 
@@ -37,7 +41,7 @@ def prune_by_cross_validation(
     sums, scored = np.zeros((2, len(alphas))), [np.zeros(0)]
     for train, test in folds or _random_folds(data, seed):
         if weights[train].any():
-            grown = grower(data.subset(train), settings)
+            grown = fold_grower(data.subset(train), settings)
             sums += _loss_sums(grown, data.subset(test), weights[test], typical)
             scored.append(weights[test])
     held_out = np.concatenate(scored)

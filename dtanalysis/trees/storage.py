@@ -5,6 +5,7 @@ Reading checks everything that the kernels rely on, since they check nothing the
 
 import json
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import AllowInfNan, BaseModel, ConfigDict, Field, ValidationError
 
 from dtanalysis.core.errors import InputError, Place, located
-from dtanalysis.core.features import Feature, is_feature_name
+from dtanalysis.core.features import Feature, day_number, is_feature_name
 from dtanalysis.trees.model import LEAF, NODE_STATISTICS, Task, Tree
 from dtanalysis.trees.settings import CRITERIA, PAYOFF_CRITERIA, Settings
 
@@ -154,6 +155,9 @@ def _read_nodes(nodes: Any, features: tuple[Feature, ...]) -> dict[str, Any]:
     _expect((feature >= LEAF) & (feature < len(features)), "a node splits on no known feature")
     ordered = np.array([*(each.type != "category" for each in features), False])[feature]
     _expect(ordered | np.isnan(threshold), "a leaf or a category has a threshold")
+    dated = np.array([*(each.type == "date" for each in features), False])[feature]
+    beyond = (threshold < day_number(date.min)) | (threshold >= day_number(date.max))
+    _expect(~(dated & beyond), "a threshold is no date")
     threshold[ordered & np.isnan(threshold)] = np.inf
     return arrays
 
@@ -168,7 +172,8 @@ def _read_array(name: str, values: Any) -> NDArray[Any]:
         array = cells.astype(np.float64 if floats else np.int64)
     except (ValueError, OverflowError):
         raise _damaged(f'"{name}" is not a list of numbers of the right kind') from None
-    _expect(np.isfinite(array) | (name == "threshold" and np.isnan(array)), f'"{name}" has a gap')
+    gaps = cells[~np.isfinite(array)].tolist()
+    _expect(set(gaps) <= ({None} if name == "threshold" else set()), f'"{name}" has a gap')
     return array
 
 

@@ -91,3 +91,10 @@ def test_fit_writes_no_tree_under_a_name_that_could_not_be_opened(run, data, tmp
     result = run("fit", data, "--target", "old", "-o", tmp_path / "tree.yaml")
     assert result.status == 2 and ".json" in result.err
     assert not (tmp_path / "tree.yaml").exists()
+
+
+def test_a_given_value_is_read_like_a_cell_of_a_file(run, write, tmp_path):
+    data = write("owners.csv", "owner,y\n" + "No,a\nYes,b\nYes,b\n" * 9)
+    run("fit", data, "--target", "y", "-o", tmp_path / "tree.json")
+    path = run("explain", tmp_path / "tree.json", "--given", "owner=no", "--json").json
+    assert path["prediction"] == "a"

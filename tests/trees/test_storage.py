@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import date
 
 import pytest
 
@@ -100,3 +101,11 @@ def test_a_randomly_damaged_file_is_refused_or_safe_to_use():
 def test_reading_a_tree_needs_neither_numba_nor_scikit_learn():
     code = "import sys, dtanalysis.trees.storage; print({'numba', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("threshold", "fault"), [(1e300, "no date"), (float("nan"), "has a gap")])
+def test_a_threshold_must_be_a_value_of_its_feature(threshold, fault):
+    data = stored(grow(encode({"day": [date(2024, 1, 1), date(2024, 2, 1)]}, ["no", "yes"])))
+    data["nodes"]["threshold"][0] = threshold
+    with pytest.raises(InputError, match=fault):
+        read_tree(data)

@@ -94,7 +94,7 @@ def _threshold_curves(axes: Axes, cuts: list[Candidate]) -> None:
 def draw_importance(result: Importance) -> Figure:
     used = [(name, each) for name, each in result.features.items() if each.splits][:MOST_BARS]
     names, shuffled = [name for name, _ in used], result.loss is not None
-    figure = new_figure(9 if shuffled else 6.5, 1.3 + 0.3 * max(2, len(used)))
+    figure = new_figure(9.5 if shuffled else 6.5, 1.3 + 0.3 * max(2, len(used)))
     panels = figure.subplots(1, 1 + shuffled, sharey=True, squeeze=False)[0]
     _share_bars(panels[0], names, [each.impurity for _, each in used])
     panels[0].set_title("Share of the impurity removed")
@@ -114,7 +114,7 @@ def draw_importance(result: Importance) -> Figure:
 def draw_stability(result: Stability) -> Figure:
     used = [(name, each) for name, each in result.features.items() if each.used][:MOST_BARS]
     cuts = result.cuts[:MOST_BARS]
-    figure = new_figure(10.5, 1.7 + 0.3 * max(2, len(used), len(cuts)))
+    figure = new_figure(11.5, 1.7 + 0.3 * max(2, len(used), len(cuts)))
     features, by_cut = figure.subplots(1, 2)
     _share_bars(
         features, [name for name, _ in used], [each.used for _, each in used], tint(ACCENT, 0.4)
@@ -125,7 +125,7 @@ def draw_stability(result: Stability) -> Figure:
     _share_bars(by_cut, names, [cut.returns for cut in cuts])
     by_cut.set(title="Cuts", xlabel="trees in which it comes back")
     for axes in (features, by_cut):
-        axes.set(xlim=(0, 1.14), xticks=np.linspace(0, 1, 5))
+        axes.set(xlim=(0, 1.14), xticks=[0, 0.5, 1])
     _heading(figure, f"Stability over {counted(result.resamples, 'bootstrap sample')}")
     return figure
 

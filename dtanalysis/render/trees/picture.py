@@ -19,6 +19,7 @@ from matplotlib.patches import FancyBboxPatch, Rectangle
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
+from dtanalysis.core.errors import InputError
 from dtanalysis.core.numbers import amount
 from dtanalysis.render.captions import shortened
 from dtanalysis.render.layout import tree_layout
@@ -30,6 +31,7 @@ from dtanalysis.trees.model import Tree
 from dtanalysis.trees.subjects import require_node
 
 LANE, BOX_HEIGHT, BAR_WIDTH, MARGIN, HEADER, GAP = 0.44, 0.36, 1.5, 0.2, 0.95, 0.14
+MOST_NODES = 1000
 LARGE, SMALL = 9.5, 8.5
 TEST_LETTERS, NAME_LETTERS = 22, 30
 
@@ -41,7 +43,13 @@ def draw_tree(
     """The tree from `node` down, with `path` marked. Past 64 leaves it shows only the top."""
     require_node(tree, node)
     depth = depth_for(tree, root=node) if max_depth is None else checked_depth(max_depth)
-    return _Picture(tree, _shown(tree, node, depth, path), node, path).draw()
+    graph = _shown(tree, node, depth, set(path))
+    if len(graph) > MOST_NODES:
+        raise InputError(
+            f"the picture would have {len(graph):,} nodes; the limit is {MOST_NODES:,}",
+            remedy="Draw a part, with `node` and `max_depth`, or print the tree as text.",
+        )
+    return _Picture(tree, graph, node, path).draw()
 
 
 def _shown(tree: Tree, root: int, depth: int, path: Collection[int]) -> "nx.DiGraph[int]":

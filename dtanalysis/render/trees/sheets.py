@@ -18,6 +18,7 @@ from dtanalysis.trees.importance import Importance
 from dtanalysis.trees.model import Tree
 from dtanalysis.trees.paths import RowPath
 from dtanalysis.trees.pruning import PruningCurve, PruningPath
+from dtanalysis.trees.records import settings_of
 from dtanalysis.trees.stability import NEAR, Stability
 from dtanalysis.trees.wording import condition_into
 
@@ -42,10 +43,8 @@ def _splits(result: SplitExplanation) -> list[Sheet]:
         notes.append(f"These are each feature's best, of {len(result.candidates):,} candidates.")
     if not result.as_trained:
         notes.append("These are not the rows, or the criterion, that the tree was grown with.")
-    if "search" in tree.training:
-        notes.append("The optimal search chose this split for what it allows further down.")
-    elif tree.criterion == "payoff_variance" or tree.training.get("growth") == "policy":
-        notes.append("This split was chosen for the payoff to expect, not for this gain alone.")
+    if reason := _beyond_gain(tree, result.node):
+        notes.append(reason)
     ratio = ["gain ratio"] if tree.criterion == "gain_ratio" else []
     rows = [
         [
@@ -65,6 +64,22 @@ def _splits(result: SplitExplanation) -> list[Sheet]:
     )
     headings = ["first branch", "rows", "impurity", "weighted", "gain", *ratio, ""]
     return [Sheet(title, headings, f"<>>>>{'>' * len(ratio)}<", rows, notes)]
+
+
+def _beyond_gain(tree: Tree, node: int) -> str | None:
+    """Why the node may not have taken the candidate that gains most."""
+    settings = settings_of(tree)
+    if tree.is_leaf(node):
+        return "The tree does not split this node."
+    if "search" in tree.training:
+        return "The optimal search chose this split for what it allows further down."
+    if tree.criterion == "payoff_variance" or tree.training.get("growth") == "policy":
+        return "This split was chosen for the payoff to expect, not for this gain alone."
+    if settings.max_features is not None:
+        return "Growth tried only a random draw of these features, as max_features asks."
+    if node and settings.monotonic_cst is not None:
+        return "Monotonic constraints at the nodes above rule out some more of these."
+    return None
 
 
 def place_of(tree: Tree, node: int) -> str:

@@ -128,3 +128,9 @@ def test_a_long_heading_gives_way_to_its_test():
 def test_each_of_many_branches_names_its_own_label():
     tree = TreeClassifier(multiway=True).fit({"sky": ["sun", "sun", "rain", "fog"]}, list("aabc"))
     assert 'sky == "sun" or any other' in tree_text(tree)
+
+
+def test_a_picture_that_nobody_could_read_is_refused():
+    tree = TreeRegressor(multiway=True).fit({"name": list(map(str, range(1000)))}, range(1000))
+    with pytest.raises(InputError, match="1,001 nodes"):
+        plot(tree)
