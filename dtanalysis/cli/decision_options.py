@@ -73,16 +73,14 @@ def assignments(texts: list[str] | None, option: str, form: str) -> dict[str, st
     return pairs
 
 
-def ranges_from(texts: list[str] | None) -> dict[str, tuple[float, float]]:
-    from dtanalysis.core.expressions import parse_number
-
+def ranges_from(texts: list[str] | None) -> dict[str, tuple[str, str]]:
     ranges = {}
     for name, text in assignments(texts, "--range", "NAME=LOW:HIGH").items():
         low, colon, high = text.partition(":")
         if not colon:
             remedy = "Write --range NAME=LOW:HIGH."
             raise InputError(f'cannot read --range "{name}={text}"', remedy=remedy)
-        ranges[name] = parse_number(low), parse_number(high)
+        ranges[name] = low, high
     return ranges
 
 

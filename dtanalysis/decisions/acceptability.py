@@ -42,6 +42,8 @@ def acceptability(
 
     At each amount, each first option keeps the later choices that are best on average there.
     """
+    if not isinstance(simulation, Simulation):
+        raise InputError("acceptability curves start from the result of `simulate`")
     model, labels = simulation.model, list(simulation.options)
     if model.objective.willingness_to_pay is None or not labels:
         raise InputError(
@@ -51,7 +53,7 @@ def acceptability(
     amounts = (
         np.linspace(0, 2.5 * stated or 1, 51)
         if willingness_to_pay is None
-        else np.array(willingness_to_pay, float)
+        else np.array(willingness_to_pay, float, ndmin=1)
     )
     shares, means = np.zeros((2, len(labels), len(amounts)))
     for columns, costs, effects in _costs_and_effects(simulation, amounts):

@@ -54,7 +54,7 @@ def _which_least(*values: Values) -> Any:
 
 
 def _row_of(key: Values, *table: Values) -> Any:
-    return np.searchsorted(table[::2], key, side="right")
+    return np.searchsorted(np.array(table[::2]), key, side="right")
 
 
 def _quarter_turn(angle: Values) -> Any:
@@ -109,12 +109,13 @@ class Breakpoints:
             turns = _changes(self._directions(points, _TURN * span), len(points))
             either = breaks | turns
             if either.sum() > most:
+                self.is_straight = False
                 return None
             kept = np.isin(points, grid) | np.append(either, False) | np.append(False, either)
             widths = np.diff(points)
             wide = (breaks | (turns & (widths > _TURN * span))) & ~are_settled(points, span)
             if not wide.any():
-                return points[kept]
+                return np.compress(kept, points)
             points = np.union1d(points[kept], points[:-1][wide, None] + widths[wide, None] * _PARTS)
 
     def _read(self, *formulas: Expression | None) -> _Shape:

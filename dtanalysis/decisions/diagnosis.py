@@ -13,7 +13,7 @@ from dtanalysis.decisions.criteria import TOTAL, lattice_for, path_totals
 from dtanalysis.decisions.distributions import FAMILIES
 from dtanalysis.decisions.inference import Query
 from dtanalysis.decisions.ledger import ROUNDING, SUM_TOLERANCE
-from dtanalysis.decisions.model import EXPECTED_VALUE, REST, DecisionModel, Node
+from dtanalysis.decisions.model import EXPECTED_VALUE, DecisionModel, Node, is_rest
 from dtanalysis.decisions.valuation import Valuation
 
 
@@ -129,7 +129,7 @@ def _check_row(
 ) -> None:
     numbers = {}
     for (label, formula), own_line in zip(row.items(), lines, strict=True):
-        if formula is REST:
+        if is_rest(formula):
             continue
         what = f'the probability of "{label}"'
         number = numbers[label] = _finite(model, formula, values, what, own_line)
@@ -138,9 +138,7 @@ def _check_row(
                 f"{what} in {subject} is {number:.12g}, outside 0 to 1",
                 model.place(own_line),
                 detail=_with_values(formula, values),
-                remedy=""
-                if formula.names or number < 0
-                else f"For a percentage, write {number:g}%.",
+                remedy=f"For a percentage, write {number:g}%." if 2 <= number <= 100 else "",
             )
     total = sum(numbers.values())
     terms = shortened(" + ".join(f"{label} {each:.10g}" for label, each in numbers.items()), 300)

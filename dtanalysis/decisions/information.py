@@ -20,7 +20,7 @@ from dtanalysis.decisions.solution import Solution, solve
 from dtanalysis.decisions.sources import ModelSource, adjusted
 from dtanalysis.decisions.valuation import Valuation
 
-MAX_WORK, MAX_REBUILT = 50_000_000, 1_000_000
+MAX_WORK, MAX_REBUILT = 50_000_000, 5_000_000
 """Branches times events: all of them, and those that need a tree of their own."""
 
 

@@ -11,7 +11,7 @@ from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.expressions import Expression, Values
 from dtanalysis.decisions.inference import Query, elimination_order, posterior
 from dtanalysis.decisions.lattice import Lattice, TooLargeError
-from dtanalysis.decisions.model import REST, Objective, constant
+from dtanalysis.decisions.model import Objective, constant, is_rest
 from dtanalysis.decisions.rollback import CELLS_IN_CACHE, OnEdges
 
 CERTAIN = NO_PAYOFF = 0
@@ -159,7 +159,7 @@ class Ledger:
         for first, row in self.rows.items():
             if (first, len(row)) != follows:
                 runs.append((first, []))
-            runs[-1][1].append([each is REST for each in row])
+            runs[-1][1].append([is_rest(each) for each in row])
             follows = first + len(row), len(row)
         return [(first, np.array(rests)) for first, rests in runs]
 
@@ -198,11 +198,11 @@ class _Cells:
         return table
 
 
-def _complete(cells: Floats, is_rest: Mask) -> None:
+def _complete(cells: Floats, rests: Mask) -> None:
     """Fill in `rest` in probabilities shaped (row, outcome, case), and make invalid rows NaN."""
     left = 1 - cells.sum(axis=1)
     left[np.abs(left) < 1e-15] = 0
-    rows, positions = np.nonzero(is_rest)
+    rows, positions = np.nonzero(rests)
     cells[rows, positions] = left if len(rows) == len(left) else left[rows]
     if cells.min() >= 0 and (len(rows) == len(left) or not np.delete(left, rows, axis=0).any()):
         return

@@ -1,7 +1,7 @@
 """A decision model as its author wrote it: parameters, events and a tree."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -12,11 +12,16 @@ from dtanalysis.decisions.distributions import Distribution
 
 if TYPE_CHECKING:
     import networkx as nx
+    from _typeshed import DataclassInstance
 
     from dtanalysis.decisions.unfolding import Unfolded
 
 REST = Expression("rest", 0.0)
 """The probability that its siblings leave over."""
+
+
+def is_rest(p: Expression | None) -> bool:
+    return p is not None and p.text == REST.text
 
 
 def constant(number: float) -> Expression:
@@ -148,6 +153,9 @@ class DecisionModel(Displayed):
     def __repr__(self) -> str:
         return f"<DecisionModel {self.title!r}: {len(self.nodes):,} decision and chance nodes>"
 
+    def __getstate__(self) -> dict[str, object]:
+        return declared_fields(self)
+
     @cached_property
     def unfolded(self) -> "Unfolded":
         """The tree with its events worked in, ready to roll back."""
@@ -211,6 +219,11 @@ class DecisionModel(Displayed):
     def _keeping_shape(self, changed: Self) -> Self:
         vars(changed)["unfolded"] = self.unfolded
         return changed
+
+
+def declared_fields(record: "DataclassInstance") -> dict[str, object]:
+    """What to pickle or copy. Cached results hold functions, and can be worked out again."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
 def table_terms(tables: Mapping[str, Mapping[float, Expression]]) -> dict[str, tuple[Term, ...]]:

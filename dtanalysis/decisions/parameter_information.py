@@ -142,14 +142,12 @@ def _by_cells(
     pilot = Sampler(run.model, run.seed + 1).draw(10_000)
     edges, found = len(run.averager.edges), {}
     waiting = [(key, _Cells(group, pilot, run.draws)) for key, group in groups.items()]
+    for key, cells in waiting:
+        if len(run.averager.lattice.child) * cells.count * _FOLDS > _MOST_SUMS:
+            raise TooLargeError(f'the model is too large to value "{key}"', run.model.place())
     while waiting:
-        sizes = np.cumsum(
-            [len(run.averager.lattice.child) * cells.count * _FOLDS for _, cells in waiting]
-        )
-        if not (fitting := int(np.searchsorted(sizes, _MOST_SUMS))):
-            raise TooLargeError(
-                f'the model is too large to value "{waiting[0][0]}"', run.model.place()
-            )
+        sizes = np.cumsum([edges * cells.count * _FOLDS for _, cells in waiting])
+        fitting = int(np.searchsorted(sizes, _MOST_SUMS, side="right"))
         lot, waiting = waiting[:fitting], waiting[fitting:]
         sums = {key: np.zeros((cells.count * _FOLDS, 2 * edges + 1)) for key, cells in lot}
         done = 0

@@ -17,6 +17,10 @@ _CENTRAL_95 = np.array([0.025, 0.975])
 _DEFAULT_SHARE = 0.2
 
 
+Ranges = Mapping[str, tuple[float | str, float | str]]
+"""Low and high by parameter, as numbers or as text such as "30%"."""
+
+
 class Range(NamedTuple):
     """`basis` says where the ends come from."""
 
@@ -26,7 +30,7 @@ class Range(NamedTuple):
 
 
 def parameter_ranges(
-    model: DecisionModel, given: Mapping[str, tuple[float, float]], only: Sequence[str] = ()
+    model: DecisionModel, given: Ranges, only: Sequence[str] = ()
 ) -> dict[str, Range]:
     """A stated range, or else the central 95% of a distribution.
 
@@ -38,10 +42,7 @@ def parameter_ranges(
     ranges = {}
     for name in only or model.parameter_names:
         if name in given:
-            low, high = (parse_number(str(end)) for end in given[name])
-            if not (low < high and math.isfinite(high - low)):
-                raise InputError(f'the range of "{name}" should run from low to high')
-            ranges[name] = Range(low, high)
+            ranges[name] = _given_range(name, given[name])
         elif (own := _own_range(model, name, values)) and own.low < own.high:
             ranges[name] = own
     inputs = [name for name, parameter in model.parameters.items() if not parameter.names]
@@ -53,6 +54,14 @@ def parameter_ranges(
         elif name not in ranges and only:
             raise InputError(f'"{name}" is {value:g} and has no range', remedy="Give it one.")
     return ranges
+
+
+def _given_range(name: str, ends: tuple[float | str, float | str]) -> Range:
+    if np.shape(ends) == (2,):
+        low, high = (parse_number(str(end)) for end in ends)
+        if low < high and math.isfinite(high - low):
+            return Range(low, high)
+    raise InputError(f'the range of "{name}" should run from low to high')
 
 
 def _own_range(model: DecisionModel, name: str, values: Mapping[str, Values]) -> Range | None:

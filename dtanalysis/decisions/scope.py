@@ -6,7 +6,7 @@ from typing import Any
 from dtanalysis.core.errors import InputError, Place, located, suggestion
 from dtanalysis.core.expressions import Expression, Tables, parse_expression
 from dtanalysis.core.syntax import plain_number
-from dtanalysis.decisions.model import REST, constant
+from dtanalysis.decisions.model import REST, constant, is_rest
 from dtanalysis.files.yaml import Document
 
 
@@ -50,7 +50,7 @@ class Scope:
 
 
 def check_one_rest(name: str, row: Iterable[Expression | None], place: Place) -> None:
-    if sum(each is REST for each in row) > 1:
+    if sum(is_rest(each) for each in row) > 1:
         raise InputError(
             f'more than one outcome of "{name}" is `rest`',
             place,

@@ -15,7 +15,7 @@ from dtanalysis.decisions.criteria import METHODS
 from dtanalysis.decisions.diagnosis import base_case, why_invalid
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.policy import first_path
-from dtanalysis.decisions.ranges import Range, parameter_ranges
+from dtanalysis.decisions.ranges import Range, Ranges, parameter_ranges
 from dtanalysis.decisions.scenarios import Scenarios, compare_scenarios
 from dtanalysis.decisions.solution import Solution
 from dtanalysis.decisions.sources import ModelSource, adjusted
@@ -132,7 +132,7 @@ class Sensitivity(Displayed):
 
 def sensitivity(
     model: ModelSource,
-    ranges: Mapping[str, tuple[float, float]] | None = None,
+    ranges: Ranges | None = None,
     *,
     only: Iterable[str] = (),
     fixed_policy: bool = False,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from dtanalysis.core.arrays import Floats, Indices, Mask
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
+from dtanalysis.core.numbers import amount
 from dtanalysis.decisions import rollback
 from dtanalysis.decisions.averaging import Averager
 from dtanalysis.decisions.cost_effectiveness import Status, frontier
@@ -18,7 +20,7 @@ from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.ledger import Numbers
 from dtanalysis.decisions.model import EXPECTED_VALUE, DecisionModel
 from dtanalysis.decisions.rollback import OnEdges
-from dtanalysis.decisions.sampling import uncertain_parameters
+from dtanalysis.decisions.sampling import strays, uncertain_parameters
 from dtanalysis.decisions.sources import ModelSource, adjusted
 from dtanalysis.decisions.valuation import Valuation, tidy
 
@@ -203,8 +205,8 @@ class _Run:
         most = min(MAX_DRAWS, MAX_RESULTS // (rows * (1 + self.attributes)))
         if not 2 <= draws <= most or draws % 1:
             raise InputError(f"this model takes from 2 to {most:,} draws, not {draws:,.15g}")
-        if seed < 0:
-            raise InputError("the seed cannot be negative")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"the seed must be a whole number that is not negative, not {seed}")
         self.draws = int(draws)
         self.results = np.empty((1 + self.attributes, rows, self.draws))
         self.optimum = np.empty(self.draws)
@@ -307,6 +309,11 @@ def _notes(model: DecisionModel) -> tuple[str, ...]:
     notes = list(model.notes)
     if not uncertain_parameters(model):
         notes.append("No parameter has a distribution, so every draw is the base case.")
+    notes += (
+        f"{name} has the value {amount(value)}, but its distribution lies elsewhere, with a mean "
+        f"of {amount(mean)}. The draws follow the distribution."
+        for name, (value, mean) in islice(strays(model).items(), 10)
+    )
     if model.criterion != EXPECTED_VALUE:
         notes.append("A simulation compares expected values, whatever the model's criterion.")
     return tuple(notes)

@@ -13,7 +13,7 @@ from dtanalysis.core.errors import InputError
 from dtanalysis.decisions.diagnosis import base_case
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.policy import walk_policy
-from dtanalysis.decisions.ranges import Range, parameter_ranges
+from dtanalysis.decisions.ranges import Range, Ranges, parameter_ranges
 from dtanalysis.decisions.sources import ModelSource, adjusted
 from dtanalysis.decisions.strategies import Choice, strategy_name
 from dtanalysis.decisions.valuation import Valuation, tidy
@@ -66,7 +66,7 @@ def strategy_map(
     model: ModelSource,
     first: str,
     second: str,
-    ranges: Mapping[str, tuple[float, float]] | None = None,
+    ranges: Ranges | None = None,
     *,
     steps: int | None = None,
     **adjustments: Any,

@@ -5,7 +5,7 @@ an option is heading for a win between grid points, the search looks there too.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +27,16 @@ _CHEAP_CELLS = 1_000_000
 
 
 class Probe(NamedTuple):
-    """At one value: each decision's edge, or -1 if unreached, and each option's shortfall."""
+    """At one value: each decision's edge, or -1 if unreached, and each option's shortfall.
+
+    `noise` is a generous estimate of the rounding error in a shortfall.
+    """
 
     at: float
     valid: bool
     choices: Indices
     shortfalls: Floats
+    noise: float = 0.0
 
     def outcome(self) -> "Probe":
         """Without the large arrays of the batch that it came from."""
@@ -70,6 +74,7 @@ class Search:
             case.valid.tolist(),
             np.where(case.reached[decisions] & case.valid, case.policy[decisions], -1).T.copy(),
             shortfalls.T.copy(),
+            1e-13 * np.fmax.reduce(np.abs(case.scoring.payoff.table), axis=0),
         )
         return [Probe(*each) for each in zip(*columns, strict=True)]
 
@@ -80,11 +85,12 @@ class Search:
         batch, opened = self.model.unfolded.batch_size(self.lattice) // 4 + 1, 0
         while waiting:
             wide, waiting = waiting[-batch:], waiting[:-batch]
-            is_cheap = len(wide) * len(_LADDER) * len(self.lattice.child) < _CHEAP_CELLS
-            inner = [self._points_inside(each, is_cheap and len(wide) < 50) for each in wide]
-            probes = self._probe(np.concatenate(inner))
-            for (before, after), points in zip(wide, inner, strict=True):
-                settled, others = self._brackets([before, *(next(probes) for _ in points), after])
+            is_cheap = len(wide) * len(_LADDER) * max(len(self.lattice.child), 1000) < _CHEAP_CELLS
+            plans = [self._points_inside(each, is_cheap) for each in wide]
+            probes = self._probe(np.concatenate([points for points, _ in plans]))
+            for (before, after), (points, enough) in zip(wide, plans, strict=True):
+                run = [before, *(next(probes) for _ in points), after]
+                settled, others = self._brackets(run, enough)
                 found += settled
                 waiting += others
             opened += len(wide)
@@ -107,40 +113,41 @@ class Search:
     def _probe(self, points: Sequence[float] | Floats) -> Iterator[Probe]:
         return (probe for case in self.cases(points) for probe in self.probes(case))
 
-    def _brackets(self, run: Sequence[Probe]) -> tuple[list[Change], list[Change]]:
+    def _brackets(
+        self, run: Sequence[Probe], enough: float = 0
+    ) -> tuple[list[Change], list[Change]]:
         """Of the gaps in a run: the changes that are pinned down, and those to look into."""
         points, valid, choices = (np.array([each[part] for each in run]) for part in range(3))
         differ = _changed(choices[:-1], choices[1:]).any(axis=1) | (valid[:-1] != valid[1:])
-        settled, wanted = are_settled(points, self._span), differ
+        settled, wanted = are_settled(points, self._span) | (np.diff(points) <= enough), differ
         if not self.breakpoints.is_straight:
             shortfalls = np.array([each.shortfalls for each in run])
             wanted = differ | (valid[1:] & _may_hide_a_win(points, shortfalls, settled))
-        return (
-            [
-                Change(run[e].outcome(), run[e + 1].outcome())
-                for e in np.flatnonzero(differ & settled)
-            ],
-            [Change(run[e], run[e + 1]) for e in np.flatnonzero(wanted & ~settled)],
-        )
+        gaps = [Change(*pair) for pair in pairwise(run)]
+        found = [Change(*map(Probe.outcome, each)) for each in compress(gaps, differ & settled)]
+        return found, list(compress(gaps, wanted & ~settled))
 
-    def _points_inside(self, change: Change, is_cheap: bool) -> Floats:
+    def _points_inside(self, change: Change, is_cheap: bool) -> tuple[Floats, float]:
+        """Where to look next, and the width at which the change is as well placed as it can be."""
         (before, after), width = change, change.after.at - change.before.at
-        shares = _EVEN
+        shares, step = _EVEN, 0.0
         if before.valid and after.valid and _differ(before, after):
             old, new = np.searchsorted(self._options, self.switch(change))
             lead, lag = before.shortfalls[new], after.shortfalls[old]
             crossing = lead / (lead + lag) if lead + lag > 0 else 0.5
-            step = 0.45 * resolution(before.at + crossing * width, self._span) / width
+            # Options with nearly the same slope tie over a stretch, which the step should span.
+            finest = 0.45 * resolution(before.at + crossing * width, self._span) / width
+            step = min(max(before.noise / (lead + lag or np.inf), finest), 1000 * finest)
             if is_cheap:
                 shares = np.append(_EVEN, crossing + _LADDER)
-            elif not (lead and lag):
-                shares = np.array([0.5, *(crossing + step * np.array([-300, -15, 15, 300]))])
+            elif self.breakpoints.is_straight and 0.02 < crossing < 0.98:
+                shares = np.empty(0)
             else:
                 # These two halve the bracket, whatever the secant does.
                 shares = np.array([crossing / 2, (1 + crossing) / 2])
             shares = np.append(shares, [crossing - step, crossing + step])
         points = np.unique(before.at + width * shares)
-        return points[(points > before.at) & (points < after.at)]
+        return points[(points > before.at) & (points < after.at)], 2.1 * step * width
 
     def _without_mere_ties(self, changes: list[Change], low: Probe, high: Probe) -> list[Change]:
         """A policy that is best only at a point, or only ties there, never takes over."""

@@ -63,6 +63,8 @@ class TreeReader:
         key = next(each for each in entry if each not in allowed)
         if key in _BRANCH_KEYS:
             message, remedy = f"`{key}` belongs on a branch", "Move it to an option or an outcome."
+        elif key in self._attributes:
+            message, remedy = f"`{key}` belongs in a payoff", f"Write `payoff: {{{key}: ...}}`."
         else:
             message = f'unknown key "{key}"'
             remedy = (
@@ -123,6 +125,14 @@ class TreeReader:
                 self._place(siblings, label),
                 remedy="Give it a payoff, 0 if it has none, or say what follows.",
             )
+        if (
+            isinstance(entry, str)
+            and entry in self._written
+            and entry.isidentifier()
+            and entry not in self._scope.names
+        ):
+            message, place = f'"{entry}" is a subtree, not a payoff', self._place(siblings, label)
+            raise InputError(message, place, remedy=f"Write `{{use: {entry}}}`.")
         if not isinstance(entry, dict):
             return Branch(label, self._payoff(siblings, label), None, None, line)
         if "p" in entry and kind == "decision":

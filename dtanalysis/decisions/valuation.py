@@ -13,7 +13,7 @@ from dtanalysis.decisions import rollback
 from dtanalysis.decisions.criteria import METHODS, Scoring
 from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.ledger import Numbers
-from dtanalysis.decisions.model import EXPECTED_VALUE, Branch, DecisionModel, Node
+from dtanalysis.decisions.model import EXPECTED_VALUE, Branch, DecisionModel, Node, declared_fields
 from dtanalysis.decisions.parameters import parameter_values
 from dtanalysis.decisions.rollback import OnEdges
 
@@ -34,6 +34,9 @@ class Valuation:
     model: DecisionModel
     lattice: Lattice
     numbers: Numbers
+
+    def __getstate__(self) -> dict[str, object]:
+        return declared_fields(self)
 
     @classmethod
     def of(

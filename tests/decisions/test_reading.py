@@ -1,7 +1,11 @@
+import copy
+import pickle
+
 import pytest
 
 from dtanalysis.core.errors import InputError
 from dtanalysis.decisions.reading import read_model
+from dtanalysis.decisions.sensitivity import sensitivity
 from dtanalysis.decisions.solution import solve
 from dtanalysis.decisions.writing import model_to_yaml
 from dtanalysis.files.yaml import parse_yaml
@@ -127,3 +131,35 @@ tree:
 def test_a_name_with_the_micro_sign():
     text = parameters("µ: 2", 'x: {distribution: "normal(µ, 1)"}') + options("A: µ * x")
     assert solve(from_yaml(f"objective: maximize\n{text}")).value == 4
+
+
+def test_percentages_and_fractions_are_numbers_everywhere():
+    text = """
+objective: {cost: c, effect: e, willingness_to_pay: 100/3}
+parameters:
+  a: {value: 30%, range: [10%, 2/3], distribution: "beta(mean=30%, sd=1/20)"}
+  b: {distribution: "triangular(-5%, 1/3, 50%)"}
+  mix: {dirichlet: {u: 25%, v: 3/4}, prior: 1/2}
+tables: {t: {10%: 1/4, 1/3: 30%}}
+correlations: [{between: [a, b], rank: -30%}]
+scenarios: {S: {a: 1/4}}
+tree:
+  chance: C
+  outcomes:
+    X: {p: 30%, payoff: {c: "lookup(t, a)", e: 3%}}
+    Y: {p: 1/2, payoff: {c: u}}
+    Z: {p: rest, payoff: 0%}
+"""
+    read = from_yaml(text)
+    assert (read.parameters["a"].range, read.scenarios["S"]) == ((0.1, 2 / 3), {"a": 0.25})
+    assert solve(read).value == pytest.approx(0.3 * 0.75 - 0.125)
+    assert solve(read, values={"a": "1/2", "u": "0%"}).value == pytest.approx(0.3 * 0.7)
+    swept = sensitivity(read, {"a": ("15%", "1/2")}, only="a").parameters["a"]
+    assert swept.range[:2] == (0.15, 0.5)
+
+
+def test_models_and_results_can_be_pickled_and_copied(project):
+    solution = solve(project / "examples/oil_wildcatter.yaml")
+    expected = solution.to_dict()
+    for copied in (pickle.loads(pickle.dumps(solution)), copy.deepcopy(solution)):
+        assert copied.to_dict() == solve(copied.model).to_dict() == expected

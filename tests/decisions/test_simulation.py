@@ -169,3 +169,13 @@ def test_partial_information_counts_correlation_and_later_decisions():
     found = parameter_information(data, [["a", "c"]]).parameters
     for name in ("a", "a + c"):
         assert found[name].value == approx(2 * math.sin(math.pi / 12) * NORMAL_LOSS, abs=0.015)
+
+
+def test_a_value_that_its_distribution_rules_out_is_noted():
+    def notes(distribution):
+        parameters = {"p": {"value": "82%", "distribution": distribution}}
+        return simulate(model(decision("D", A="p"), parameters=parameters), 1e2).notes
+
+    assert notes("beta(82, 18)") == notes("normal(0.82, 0)") == ()
+    [note] = notes("beta(18, 82)")
+    assert "mean of 0.18" in note

@@ -49,7 +49,8 @@ def folded_tree(solution: Solution, most_ends: int, most_depth: int) -> Twig:
     waiting, count, ends = [(False, 0, 0, lattice.root, 0.0, root)], 0, 1
     while waiting:
         _, depth, _, node, before, twig = heapq.heappop(waiting)
-        edges = _shown_edges(solution, node, max(2, most_ends // (2 if depth else 1)))
+        fits = not depth and len(lattice.edges(node)) <= most_ends
+        edges = _shown_edges(solution, node, most_ends if fits else max(2, most_ends // 2))
         left_out = len(lattice.edges(node)) - len(edges)
         added = len(edges) + bool(left_out) - 1
         if depth and (depth >= most_depth or ends + added > most_ends):

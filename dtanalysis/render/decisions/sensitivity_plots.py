@@ -19,6 +19,7 @@ from dtanalysis.render.decisions.solution_plots import option_colours
 from dtanalysis.render.style import ACCENT, FAINT, INK, MUTED, SERIES, Figure, new_figure, styled
 
 _LOW, _HIGH = SERIES[4], SERIES[1]
+_MOST_LINES = 12
 
 
 @styled
@@ -110,14 +111,17 @@ def _draw_sweep(axes: Axes, sweep: Sweep, shades: dict[str, str]) -> None:
     axes.axvline(sweep.base, color=FAINT, linewidth=3, zorder=1)
     low, high, _ = sweep.range
     labelled, upright = [-np.inf], axes.get_xaxis_transform()
-    changes = [each.at for each in sweep.thresholds]
-    axes.vlines(changes, 0, 1, INK, "--", linewidth=0.8, transform=upright)
-    for each in sorted(sweep.thresholds, key=lambda each: bool(each.path)):
+    changes = sorted(sweep.thresholds, key=lambda each: bool(each.path))
+    # Many full lines would hide the curves, so then only the labelled changes get one.
+    heights = [1 if len(changes) <= _MOST_LINES else 0.03] * len(changes)
+    for position, each in enumerate(changes):
         if min(abs(each.at - other) for other in labelled) > 0.2 * (high - low):
             labelled.append(each.at)
-            axes.text(
-                each.at, 1.01, amount(each.at), transform=upright, ha="center", va="bottom", size=8
-            )
+            heights[position] = 1
+            text = amount(each.at)
+            axes.text(each.at, 1.01, text, transform=upright, ha="center", va="bottom", size=8)
+    places = [each.at for each in changes]
+    axes.vlines(places, 0, heights, INK, "--", linewidth=0.8, transform=upright)
     for stretch in sweep.invalid:
         axes.axvspan(stretch.low, stretch.high, color=FAINT, alpha=0.6, linewidth=0)
     axes.set_xlim(low, high)

@@ -58,8 +58,7 @@ def policy(solution: Solution) -> list[Block]:
         return []
     rows = [
         (
-            " › ".join(step.path if len(step.path) < 7 else ["…", *step.path[-5:]])
-            or "At the start",
+            wording.trail(step.path) or "At the start",
             step.decision,
             wording.joined([step.choice, *step.ties], "or") + (" (tied)" if step.ties else ""),
             percent(step.probability),

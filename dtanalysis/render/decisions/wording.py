@@ -1,6 +1,6 @@
 """Results in plain words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -122,18 +122,24 @@ def basis(solution: Solution) -> str:
     return " ".join(parts)
 
 
+def trail(path: Sequence[str]) -> str:
+    return " › ".join(path if len(path) < 7 else ["…", *path[-5:]])
+
+
 def where(threshold: "Threshold") -> str:
-    after = f" after {' › '.join(threshold.path[-4:])}" if threshold.path else ""
+    after = f" after {trail(threshold.path)}" if threshold.path else ""
     return f"{threshold.decision}{after}"
 
 
-def caveats(result: "Sensitivity") -> list[str]:
-    return [
-        f"The formulas have too many steps or turns along {name} to visit each, so a change over "
-        "a short stretch may be missing. Sweep a narrower range to be sure."
-        for name, sweep in result.parameters.items()
-        if sweep.skips_breakpoints
-    ]
+def caveats(result: "Sensitivity") -> Iterator[str]:
+    for name, sweep in result.parameters.items():
+        if not sweep.range.low <= sweep.base <= sweep.range.high:
+            yield f"The range of {name} leaves out its base case, {amount(sweep.base)}."
+        if sweep.skips_breakpoints:
+            yield (
+                f"The formulas have too many steps or turns along {name} to visit each, so a "
+                "change over a short stretch may be missing. Sweep a narrower range to be sure."
+            )
 
 
 def _described(result: "Sensitivity", name: str) -> str:
