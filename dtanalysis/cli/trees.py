@@ -160,28 +160,32 @@ def explain(
         raise InputError("--over draws a picture", remedy="Name its file with --plot.")
     inputs = [tree, data, contract]
     _check_outputs(None, plot, inputs)
-    learned, rows = as_tree(tree), None
+    learned = as_tree(tree)
     result: Any = learned
+    reading: dict[str, Any] = {"data": data, "table_options": table_options}
     with progress("Explaining") as report:
-        if data is not None and (node is not None or importance or stability or over):
-            from dtanalysis.trees.examples import examples_for
-
-            rows = examples_for(learned, data, contract=contract, options=table_options)
         if node is not None:
-            result = dta.explain_split(learned, rows, node=node, feature=feature)
+            result = dta.explain_split(
+                learned, node=node, feature=feature, contract=contract, **reading
+            )
         elif given:
             result = dta.explain_row(learned, _record(learned, given, table_options))
         elif row:
-            from dtanalysis.trees.examples import read_rows
-
-            result = dta.explain_row(learned, read_rows(learned, data, table_options), row - 1)
+            result = dta.explain_row(learned, row=row - 1, **reading)
         elif importance:
-            result = dta.feature_importance(learned, rows, seed=seed)
+            result = dta.feature_importance(learned, contract=contract, seed=seed, **reading)
         elif stability:
-            result = dta.stability(learned, rows, resamples=resamples, seed=seed, progress=report)
+            result = dta.stability(
+                learned,
+                contract=contract,
+                resamples=resamples,
+                seed=seed,
+                progress=report,
+                **reading,
+            )
         elif pruning:
             result = dta.pruning_curve(learned)
-    _draw(result, plot, inputs, **({"over": over, "data": rows} if over else {}))
+        _draw(result, plot, inputs, **({"over": over, **reading} if over else {}))
     _show(_nodes(learned) if as_json and result is learned else result, as_json, plot)
 
 

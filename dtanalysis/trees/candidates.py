@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +40,6 @@ class Candidate:
     """The gain, or the gain ratio."""
     allowed: bool
     """Whether the children are large enough, and in the order that a constraint asks for."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def candidate_splits(

@@ -154,7 +154,8 @@ def _from_pandas(series: Any, heading: str) -> Numbers | Coded:
 def _from_polars(column: Any, heading: str) -> Numbers | Coded:
     import polars as pl
 
-    series = column if isinstance(column, pl.Series) else pl.Series(column)
+    # polars would take a heading such as ^a$ for a pattern.
+    series = (column if isinstance(column, pl.Series) else pl.Series(column)).alias("")
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         distinct = series.unique().drop_nulls().cast(pl.String)
         codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)

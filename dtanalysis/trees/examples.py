@@ -60,8 +60,6 @@ def examples_for(
     Features have the tree's types, and classes its numbers and weights. A table's rows without an
     outcome are left out. A tree that was grown for payoff gets its payoffs from `contract`.
     """
-    if isinstance(data, Dataset):
-        return data
     with located(Place(os.fspath(data) if isinstance(data, str | os.PathLike) else None)):
         cells = by_heading(tree, read_rows(tree, data, options))
         count = max(map(len, cells.values()), default=0)

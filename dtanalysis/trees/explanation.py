@@ -13,6 +13,7 @@ from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.regions import Labels, ValueSet
 from dtanalysis.core.thresholds import compared, number_text
+from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.trees.candidates import Candidate, candidate_splits
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import (
@@ -150,11 +151,14 @@ def explain_split(
     feature: str | None = None,
     sample_weight: ArrayLike | None = None,
     contract: Any = None,
+    table_options: TableOptions = AUTOMATIC,
 ) -> SplitExplanation:
     """Score every candidate split at `node`, on all features or on one. Give the training rows."""
     tree = tree_of(tree)
     require_node(tree, node)
-    rows = examples_for(tree, data, y, sample_weight, contract).without_weightless_rows()
+    rows = examples_for(
+        tree, data, y, sample_weight, contract, table_options
+    ).without_weightless_rows()
     require_training_weights(tree, rows)
     tree, same_criterion = for_criterion(tree, rows)
     as_trained = same_criterion and are_training_rows(tree, rows)

@@ -53,18 +53,18 @@ class Fit(Displayed):
         notes = [each for each in self.findings if each.code.startswith("left-out")]
         return {each.features[0]: each.evidence["reason"] for each in notes}
 
-    def predict(self, data: Any) -> NDArray[Any]:
+    def predict(self, data: Any, table_options: TableOptions = AUTOMATIC) -> NDArray[Any]:
         """For each row of a file or a frame: its class or value or, with payoffs, its action."""
-        tree, rows = self.tree, read_rows(self.tree, data)
+        tree, rows = self.tree, read_rows(self.tree, data, table_options)
         if tree.actions:
             return np.array(tree.actions).take(tree.best_action[find_leaves(tree, rows)])
         return predict(tree, rows)
 
-    def predict_proba(self, data: Any) -> Floats:
+    def predict_proba(self, data: Any, table_options: TableOptions = AUTOMATIC) -> Floats:
         """By row and class, in the order of `tree.classes[0]`."""
         if self.tree.task == "regression":
             raise InputError("a regression tree gives no probabilities", remedy="Use `predict`.")
-        return predict_proba(self.tree, read_rows(self.tree, data))
+        return predict_proba(self.tree, read_rows(self.tree, data, table_options))
 
     def to_dict(self) -> dict[str, Any]:
         tree = self.tree

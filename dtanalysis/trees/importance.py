@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from dtanalysis.core.arrays import Floats
 from dtanalysis.core.display import Displayed
+from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import are_training_rows, examples_for, for_criterion
 from dtanalysis.trees.losses import loss_name, row_losses
@@ -48,6 +49,7 @@ def feature_importance(
     *,
     sample_weight: ArrayLike | None = None,
     contract: Any = None,
+    table_options: TableOptions = AUTOMATIC,
     repeats: int = 5,
     seed: int = 0,
 ) -> Importance:
@@ -65,7 +67,7 @@ def feature_importance(
     }
     if data is None:
         return Importance(features)
-    rows = examples_for(tree, data, y, sample_weight, contract)
+    rows = examples_for(tree, data, y, sample_weight, contract, table_options)
     tree, _ = for_criterion(tree, rows)
     loss, rises = _shuffled(tree, rows, repeats, np.random.default_rng(seed))
     for heading, each in zip(tree.headings, rises, strict=True):

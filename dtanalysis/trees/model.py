@@ -18,9 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from dtanalysis.core.arrays import Floats as Floats
-from dtanalysis.core.arrays import Integers as Integers
-from dtanalysis.core.arrays import Mask
+from dtanalysis.core.arrays import Floats, Integers, Mask
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.features import Feature
 from dtanalysis.core.regions import Labels, ValueSet

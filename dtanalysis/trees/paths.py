@@ -10,6 +10,7 @@ import numpy as np
 
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError
+from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.trees.columns import read_column
 from dtanalysis.trees.encoding import conformed, label_text, learn_column
 from dtanalysis.trees.examples import by_heading, read_rows
@@ -58,14 +59,16 @@ class RowPath(Displayed):
         return {**found, **extra, "steps": [asdict(step) for step in self.steps]}
 
 
-def explain_row(tree: Any, data: Any, row: int | None = None) -> RowPath:
+def explain_row(
+    tree: Any, data: Any, row: int | None = None, *, table_options: TableOptions = AUTOMATIC
+) -> RowPath:
     """The path of one record, given as a dict or a sequence, or of a table's `row`, from 0."""
     tree = tree_of(tree)
     if row is None and hasattr(data, "items") and np.ndim(data) < 2:
         data = {heading: [value] for heading, value in data.items()}
     elif row is None and np.ndim(np.asarray(data, object)) == 1:
         data = np.asarray(data, object)[None]
-    columns = by_heading(tree, read_rows(tree, data))
+    columns = by_heading(tree, read_rows(tree, data, table_options))
     count = max(map(len, columns.values()), default=1)
     row = 0 if row is None and count == 1 else row
     if not isinstance(row, Integral | int) or not 0 <= row < count:

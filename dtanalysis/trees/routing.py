@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.compiling import inlined, lean_kernel
-from dtanalysis.trees.model import Floats, Integers
 
 LANES = 32
 """So many rows are on their way at once, so that no step waits for the one before."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from dtanalysis.core.arrays import Floats, Integers
 from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import InputError, listed
+from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import examples_for, for_criterion, require_training_weights
 from dtanalysis.trees.growth import grow
@@ -68,6 +69,7 @@ def stability(
     *,
     sample_weight: ArrayLike | None = None,
     contract: Any = None,
+    table_options: TableOptions = AUTOMATIC,
     resamples: int = 100,
     seed: int = 0,
     progress: Callable[[float], None] = lambda share: None,
@@ -75,7 +77,9 @@ def stability(
     """Regrow the tree on bootstrap samples of its training rows, pruned to its own size."""
     require("resamples", resamples, is_count(resamples, 1), "at least 1")
     tree = tree_of(tree)
-    rows = examples_for(tree, data, y, sample_weight, contract).without_weightless_rows()
+    rows = examples_for(
+        tree, data, y, sample_weight, contract, table_options
+    ).without_weightless_rows()
     _require_as_trained(tree, rows)
     nodes = np.flatnonzero(tree.child_count)[:MOST_CUTS].tolist()
     leaves = find_leaves(tree, rows)

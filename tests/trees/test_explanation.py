@@ -2,12 +2,14 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 
 from dtanalysis import InputError, TreeClassifier, TreeRegressor, fit, load, save
+from dtanalysis.files.table_options import TableOptions
 from dtanalysis.trees.explanation import explain_split
 from dtanalysis.trees.importance import feature_importance
 from dtanalysis.trees.paths import explain_row
@@ -196,3 +198,16 @@ def test_a_category_with_too_many_labels_to_list_is_refused():
     with pytest.raises(InputError, match="2,001 labels"):
         explain_split(tree, table)
     assert explain_split(tree, table, feature="x").candidates
+
+
+def test_a_heading_that_looks_like_a_pattern_is_just_a_heading():
+    table = pl.DataFrame({"^a$": ["a", "b"]})
+    assert explain_row(TreeClassifier().fit(table, [0, 1]), table, 1).prediction == 1
+
+
+def test_a_file_is_read_with_the_given_options(tmp_path):
+    (file := tmp_path / "towns.csv").write_text("town,y\nЖиздра,a\nКлин,b\n", encoding="cp1251")
+    tree = TreeClassifier().fit({"town": ["Жиздра", "Клин"]}, ["a", "b"])
+    options = TableOptions(encoding="cp1251")
+    assert explain_row(tree, file, 1, table_options=options).prediction == "b"
+    assert explain_split(tree, file, table_options=options).as_trained

@@ -14,16 +14,25 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.collections import PatchCollection
-from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, Rectangle
-from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.numbers import amount
 from dtanalysis.render.captions import shortened
 from dtanalysis.render.layout import tree_layout
-from dtanalysis.render.style import ACCENT, BAD, FAINT, INK, MUTED, WASH, Figure, new_figure, styled
+from dtanalysis.render.style import (
+    ACCENT,
+    BAD,
+    FAINT,
+    INK,
+    MUTED,
+    WASH,
+    Figure,
+    new_figure,
+    styled,
+    text_width,
+)
 from dtanalysis.render.trees import labels
 from dtanalysis.render.trees.outline import checked_depth, depth_for, leaves_below
 from dtanalysis.render.trees.palette import colours, legend_entries, tint
@@ -62,12 +71,6 @@ def _shown(tree: Tree, root: int, depth: int, path: Collection[int]) -> "nx.DiGr
     return graph
 
 
-def _width(text: str, size: float, weight: Any = "normal") -> float:
-    font = FontProperties(size=size, weight=weight)
-    lines = text.splitlines() or [""]
-    return max(text_to_path.get_text_width_height_descent(n, font, False)[0] for n in lines) / 72
-
-
 def _wrapped(test: str) -> str:
     """At most two lines, one on each side of the branch. A long list of labels is cut short."""
     listing = test.removesuffix(" or missing")
@@ -91,9 +94,9 @@ class _Picture:
         self.tests = {n: _wrapped(labels.branch_test(tree, n)) for n in graph if n != root}
         self.x, self.box_width = {root: MARGIN}, {}
         for node in (each for each in graph if graph.out_degree(each)):
-            self.box_width[node] = max(0.8, _width(self._name(node), LARGE, "bold") + 0.16)
+            self.box_width[node] = max(0.8, text_width(self._name(node), LARGE, bold=True) + 0.16)
             for child in graph.successors(node):
-                room = _width(self.tests[child], SMALL) + 2 * GAP + 0.04
+                room = text_width(self.tests[child], SMALL) + 2 * GAP + 0.04
                 self.x[child] = self.x[node] + self.box_width[node] + room
         self.bars: list[Rectangle] = []
         self.span = _value_span(tree, list(graph))
@@ -103,15 +106,17 @@ class _Picture:
         answers = {node: self._answer(node) for node in self.ends}
         heading = "action" if tree.actions else shortened(", ".join(tree.targets), 24)
         start = max(self.x.values())
-        answer_width = max(_width(each, LARGE, "bold") for each in [heading, *answers.values()])
+        answer_width = max(
+            text_width(each, LARGE, bold=True) for each in [heading, *answers.values()]
+        )
         bar = start + 0.42 + answer_width + GAP
         figure_name = shortened(labels.figure_heading(tree), 14)
         figures = {node: labels.key_figure(tree, node) for node in self.ends}
-        figure_width = max(_width(each, SMALL) for each in [figure_name, *figures.values()])
+        figure_width = max(text_width(each, SMALL) for each in [figure_name, *figures.values()])
         figures_end = bar + BAR_WIDTH + GAP + figure_width
-        rows_end = figures_end + GAP + max(0.35, _width(f"{tree.rows[self.root]:,}", SMALL))
+        rows_end = figures_end + GAP + max(0.35, text_width(f"{tree.rows[self.root]:,}", SMALL))
         title = shortened(f"Tree for {', '.join(tree.targets)}", 60)
-        width = max(rows_end, _width(title, 12, "bold"), 4.5) + MARGIN
+        width = max(rows_end, text_width(title, 12, bold=True), 4.5) + MARGIN
         figure = self._page(width, title)
         self._text(start + 0.42, HEADER - 0.1, heading, color=MUTED)
         self._text(figures_end, HEADER - 0.1, figure_name, color=MUTED, ha="right")
@@ -136,7 +141,7 @@ class _Picture:
     def _page(self, width: float, title: str) -> Figure:
         tree, bottom = self.tree, HEADER + LANE * len(self.ends)
         patches, names = legend_entries(labels.class_names(tree) if tree.classes else [])
-        entry = max((_width(name, SMALL) for name in names), default=0) + 0.55
+        entry = max((text_width(name, SMALL) for name in names), default=0) + 0.55
         columns = max(1, int((width - 2 * MARGIN) / entry))
         height = bottom + MARGIN + 0.2 * max(1, math.ceil(len(names) / columns))
         figure = new_figure(width, height, constrained=False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dtanalysis.core.errors import InputError
+from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.render.style import Figure
 from dtanalysis.render.trees.picture import draw_tree
 from dtanalysis.trees.model import Tree
@@ -19,6 +20,7 @@ def plot(
     over: str | Sequence[str] = (),
     data: Any = None,
     y: Any = None,
+    table_options: TableOptions = AUTOMATIC,
 ) -> Figure:
     """Draw a tree, a fitted estimator, the result of `fit`, an explanation or a pruning curve.
 
@@ -58,4 +60,4 @@ def plot(
     if data is None:
         raise InputError("drawing over a feature needs `data`, for the range and the points")
     headings = [over] if isinstance(over, str) else over
-    return surfaces.draw_answers(tree, examples_for(tree, data, y), headings)
+    return surfaces.draw_answers(tree, examples_for(tree, data, y, options=table_options), headings)
