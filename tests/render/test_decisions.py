@@ -57,7 +57,7 @@ def test_a_large_tree_is_folded_along_its_best_policy():
 def test_a_wide_decision_shows_its_best_options():
     solution = dta.solve(model(decision("D", **{f"o{at}": at for at in range(500)})))
     text = str(solution)
-    assert "▸ o499" in text and "469 more …" in text and len(text.splitlines()) < 100
+    assert "▸ o499" in text and "485 more …" in text and len(text.splitlines()) < 100
 
 
 def test_the_tree_shows_totals_and_posteriors(project):

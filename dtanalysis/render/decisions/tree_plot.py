@@ -1,19 +1,16 @@
 """The solved tree: squares decide, circles are chance, triangles end, and the best path is bold."""
 
-import warnings
 from typing import Any
 
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 
 from dtanalysis.decisions.solution import Solution
 from dtanalysis.render.captions import one_line, shortened
 from dtanalysis.render.decisions.folding import Twig, folded_tree
 from dtanalysis.render.layout import tree_layout
-from dtanalysis.render.style import ACCENT, INK, MUTED, Figure, new_figure, styled
+from dtanalysis.render.style import ACCENT, INK, MUTED, Figure, new_figure, styled, text_width
 
 _LANE, _STUB, _PAD, _MARGIN, _TOP = 0.44, 0.2, 0.07, 0.15, 0.75
 _SIZE, _SMALL = 9, 8
@@ -34,7 +31,7 @@ def plot_tree(solution: Solution, ends: int = 28) -> Figure:
         widths[depth] = max(widths[depth], _room(twig))
     columns = _MARGIN + np.cumsum(widths)
     spots = {t: (columns[depth], _TOP + across * _LANE) for t, (depth, across) in places.items()}
-    right = max(spots[each][0] + 0.45 + _width(each.value, _SIZE, bold=True) for each in twigs)
+    right = max(spots[each][0] + 0.45 + text_width(each.value, _SIZE, bold=True) for each in twigs)
     width, height = max(right, 6.2), max(y for _, y in spots.values()) + 0.45
     figure = new_figure(width, height, constrained=False)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
@@ -64,16 +61,12 @@ def _figures(twig: Twig) -> str:
 
 
 def _room(twig: Twig) -> float:
-    above = _width(_label(twig), _SIZE, bold=True) + _width(shortened(twig.name, 30), _SMALL)
+    above = text_width(_label(twig), _SIZE, bold=True) + text_width(
+        shortened(twig.name, 30), _SMALL
+    )
     value = "" if twig.kind == "terminal" else twig.value
-    below = _width(_figures(twig), _SMALL) + _width(value, _SMALL, bold=True)
+    below = text_width(_figures(twig), _SMALL) + text_width(value, _SMALL, bold=True)
     return max(above, below) + (_STUB + 0.42 if twig.label else 0.15)
-
-
-def _width(text: str, size: float, *, bold: bool = False) -> float:
-    font = FontProperties(size=size, weight="bold" if bold else "normal")
-    with warnings.catch_warnings(action="ignore"):
-        return text_to_path.get_text_width_height_descent(text, font, False)[0] / 72
 
 
 def _draw_branch(
