@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dtanalysis.cli.files import DmnDecision
 from dtanalysis.cli.options import AsJson, reads_tables
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.files.table_options import TableOptions
@@ -29,18 +30,18 @@ def apply(
         typer.Option("--keep-invalid", help="Write invalid rows with their reason; do not stop."),
     ] = False,
     prefix: Annotated[str, typer.Option(help="Put this before each new column's name.")] = "",
+    decision: DmnDecision = None,
     as_json: AsJson = False,
     *,
     table_options: TableOptions,
 ) -> None:
     """Decide every row of a table, and write it with the result and the rule."""
-    from dtanalysis.convert.loading import as_rule_set
     from dtanalysis.files.access import check_output
     from dtanalysis.render.rules.text import applied_text
     from dtanalysis.rules.applying import apply_to_file
 
     check_output(output, [rules, data])
-    rule_set = as_rule_set(rules)
+    rule_set = _read(rules, decision)
     with progress(f"Deciding {data.name}") as report:
         applied = apply_to_file(
             rule_set,
@@ -70,16 +71,15 @@ def decide(
     fixed: Annotated[
         list[str] | None, typer.Option(help="An input that cannot change. Repeatable.")
     ] = None,
+    decision: DmnDecision = None,
     as_json: AsJson = False,
 ) -> None:
     """Decide one record, and say why."""
-    from dtanalysis.convert.loading import as_rule_set
-
-    rule_set = as_rule_set(rules)
-    decision = rule_set.decide(_record(rule_set, values or []))
-    report, text = decision.to_dict(), str(decision)
+    rule_set = _read(rules, decision)
+    decided = rule_set.decide(_record(rule_set, values or []))
+    report, text = decided.to_dict(), str(decided)
     if change or fixed or to is not None:
-        found = decision.smallest_change(_wanted(rule_set, to), fixed=fixed or ())
+        found = decided.smallest_change(_wanted(rule_set, to), fixed=fixed or ())
         report["smallest_change"] = found
         text += f"\n{found or 'No change of the inputs was found that gives such a result.'}"
     print_json(report) if as_json else print(text)
@@ -91,18 +91,26 @@ def diff(
     old: Rules,
     new: Rules,
     data: Annotated[Path | None, typer.Option(help="Count the rows that change here.")] = None,
+    decision: DmnDecision = None,
     as_json: AsJson = False,
     *,
     table_options: TableOptions,
 ) -> None:
     """Prove that two rule sets decide alike, or show where they do not (exit status 1)."""
-    from dtanalysis.convert.comparing import diff
+    from dtanalysis.rules.diff import diff
 
     with progress("Comparing"):
-        difference = diff(old, new, data, table_options=table_options)
+        sides = _read(old, decision), _read(new, decision)
+        difference = diff(*sides, data, table_options=table_options)
     print_json(difference) if as_json else print(difference)
     if not difference.equivalent:
         raise typer.Exit(1)
+
+
+def _read(path: Path, decision: str | None) -> "RuleSet":
+    from dtanalysis.convert.loading import as_rule_set, load
+
+    return as_rule_set(path if decision is None else load(path, decision))
 
 
 def _record(rules: "RuleSet", assignments: list[str]) -> dict[str, str]:

@@ -35,17 +35,20 @@ class Applied:
         return {**vars(self), "by_rule": dict(self.by_rule)}
 
 
-def apply_to_frame(rules: RuleSet, data: Any, *, keep_invalid: bool, prefix: str) -> Any:
+def apply_to_frame(
+    rules: RuleSet, data: Any, options: TableOptions, *, keep_invalid: bool, prefix: str
+) -> Any:
     if is_pandas(data):
         headings, wanted = list(map(str, data.columns)), {each.heading for each in rules.inputs}
         check_new_columns(rules, headings, keep_invalid, prefix, None)
         # Other columns may hold anything, and need no converting.
         is_usable = wanted and wanted <= set(headings)
-        table = as_table(data.loc[:, [each in wanted for each in headings]] if is_usable else data)
+        needed = data.loc[:, [each in wanted for each in headings]] if is_usable else data
+        table = as_table(needed, options)
         return _joined_to_pandas(data, _decided(rules, table, keep_invalid, prefix)[1])
-    table = as_table(data)
+    table = as_table(data, options)
     if table.file and _takes_empty_rows(rules, table):
-        table = as_table(data, keep_empty_rows=True)
+        table = as_table(data, options, keep_empty_rows=True)
     check_new_columns(rules, table.headings, keep_invalid, prefix, table.file)
     added = _decided(rules, table, keep_invalid, prefix)[1]
     return (

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.features import Value
 from dtanalysis.core.phrasing import all_true, phrase_box
 from dtanalysis.core.regions import Region, Within, all_of, complement
@@ -63,7 +64,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(Displayed):
     """`unproved` says why there may be changes beyond those listed. The counts need data."""
 
     changes: tuple[Change, ...]
@@ -81,16 +82,6 @@ class Difference:
     def to_dict(self) -> dict[str, Any]:
         changes = [change.to_dict() for change in self.changes]
         return {"equivalent": self.equivalent, **vars(self), "changes": changes}
-
-    def __str__(self) -> str:
-        from dtanalysis.render.rules.text import difference_text
-
-        return difference_text(self)
-
-    def _repr_html_(self) -> str:
-        from dtanalysis.render.rules.html import difference_html
-
-        return difference_html(self)
 
 
 def diff(
@@ -115,10 +106,10 @@ def diff(
     from dtanalysis.rules.impact import count_changes
 
     regions = [change.region for change in changes]
-    rows, changed, invalid, counts = count_changes(old, new, features, regions, data, table_options)
-    changes = [replace(change, rows=count) for change, count in zip(changes, counts, strict=True)]
+    impact = count_changes(old, new, features, regions, data, table_options)
+    changes = [replace(x, rows=count) for x, count in zip(changes, impact.by_region, strict=True)]
     changes.sort(key=lambda change: -(change.rows or 0))
-    return Difference(tuple(changes), unproved, rows, changed, invalid)
+    return Difference(tuple(changes), unproved, impact.rows, impact.changed, impact.invalid)
 
 
 def _changes(comparison: Comparison) -> Iterator[Change]:

@@ -8,11 +8,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from dtanalysis.core.conditions import Condition
+from dtanalysis.core.display import Displayed
 from dtanalysis.core.errors import NOWHERE, InputError, Place
 from dtanalysis.core.features import LARGEST_INTEGER, Feature, Value
 from dtanalysis.core.ordering import in_order_of_need
 from dtanalysis.core.phrasing import all_true
 from dtanalysis.core.regions import Region, all_of, comparisons
+from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.rules.cells import Scale, scales_of
 
 if TYPE_CHECKING:
@@ -79,7 +81,7 @@ class RuleTest:
 
 
 @dataclass(frozen=True, repr=False)
-class RuleSet:
+class RuleSet(Displayed):
     """`features` and `outputs` are keyed by name; a lone unnamed output is called `result`.
 
     Wherever rules go by their index, the index after the last stands for `otherwise`.
@@ -104,11 +106,18 @@ class RuleSet:
         """The result for one record, keyed by name or heading. An invalid one raises."""
         return self.decider.decide(record)
 
-    def apply(self, data: Any, *, keep_invalid: bool = False, prefix: str = "") -> Any:
+    def apply(
+        self,
+        data: Any,
+        *,
+        keep_invalid: bool = False,
+        prefix: str = "",
+        table_options: TableOptions = AUTOMATIC,
+    ) -> Any:
         """A frame of the kind given, with a column for each output and one for the rule.
 
         An invalid row is an `InputError`, unless `keep_invalid` asks for its reason in a column.
-        `prefix` goes before the name of each new column.
+        `prefix` goes before the name of each new column. `table_options` say how to read text.
         """
         from dtanalysis.rules.applying import apply_to_frame
 
@@ -116,7 +125,7 @@ class RuleSet:
             from dtanalysis.convert.spark import apply_to_spark
 
             return apply_to_spark(self, data, keep_invalid=keep_invalid, prefix=prefix)
-        return apply_to_frame(self, data, keep_invalid=keep_invalid, prefix=prefix)
+        return apply_to_frame(self, data, table_options, keep_invalid=keep_invalid, prefix=prefix)
 
     @cached_property
     def engine(self) -> "Engine":
@@ -243,11 +252,6 @@ class RuleSet:
         from dtanalysis.rules.writing import rule_set_to_yaml
 
         return rule_set_to_yaml(self)
-
-    def _repr_html_(self) -> str:
-        from dtanalysis.render.rules.html import rule_set_html
-
-        return rule_set_html(self)
 
 
 def in_computing_order(features: Mapping[str, Feature]) -> tuple[Feature, ...]:

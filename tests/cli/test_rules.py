@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.convert.dmn.test_reading import decision, file_of
+
 HEADER = "id,income,debt,home,Missed payments\n"
 GOOD = f"{HEADER}007,30000.50,15000,rent,0\n008,,1e2,owner,0\n"
 RECORD = ["income=30000", "debt=15000", "home=rent", "missed_payments=0"]
@@ -71,3 +73,12 @@ def test_small_jobs_import_nothing_heavy(write, loans, tmp_path, command, unwant
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {unwanted, "numba", "sklearn", "matplotlib", "scipy", "pandas"}
+
+
+def test_each_command_takes_one_table_of_a_dmn_file(run, write, tmp_path):
+    tables = decision([("-", "1")]), decision([("-", "2")], name="Price")
+    dmn, chosen = write("two.dmn", file_of(*tables)), ("--decision", "Price", "--json")
+    assert run("decide", dmn, "Risk score=5", *chosen).json["result"] == 2
+    assert run("diff", dmn, write("one.dmn", file_of(tables[1])), *chosen).json["equivalent"]
+    data = write("in.csv", "Risk score\n5\n")
+    assert run("apply", dmn, data, "-o", tmp_path / "out.csv", *chosen).json["rows"] == 1

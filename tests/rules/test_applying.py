@@ -10,6 +10,7 @@ import pytest
 
 from dtanalysis.core.errors import InputError
 from dtanalysis.files import tables
+from dtanalysis.files.table_options import TableOptions
 from dtanalysis.rules import engine
 from dtanalysis.rules.applying import apply_to_file
 from dtanalysis.rules.reading import rule_set_from_text as read
@@ -200,3 +201,9 @@ otherwise: present
     path = write("in.csv", "a,b\n1,2\n,\n3,4\n")
     assert rules.apply(path)["result"].to_list() == ["present", "absent", "present"]
     assert apply_to_file(rules, path, tmp_path / "out.csv").rows == 3
+
+
+def test_apply_takes_the_options_for_reading_a_file(tmp_path):
+    rules = read("features: {x: {type: category}}\nrules: [{when: x == 'да', then: 1}]")
+    (path := tmp_path / "rows.csv").write_text("x\nда\n", "cp1251")
+    assert rules.apply(path, table_options=TableOptions(encoding="cp1251"))["result"][0] == 1

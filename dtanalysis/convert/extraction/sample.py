@@ -33,6 +33,10 @@ class Sample:
     def is_array(self) -> bool:
         return isinstance(self.given, np.ndarray | list) or hasattr(self.given, "toarray")
 
+    @property
+    def is_pandas(self) -> bool:
+        return is_from("pandas", self.given, "DataFrame")
+
     @cached_property
     def table(self) -> "Table":
         from dtanalysis.files.tables import as_table
@@ -80,7 +84,7 @@ class Sample:
         """As pandas lists them for the column, or would if its text were made a category."""
         if heading not in self.headings:
             return []
-        if is_from("pandas", self.given, "DataFrame"):
+        if self.is_pandas:
             dtype = self.given.dtypes.iloc[self.headings.index(heading)]
             if dtype.name == "category":
                 return list(dtype.categories.tolist())

@@ -57,7 +57,7 @@ def fit_surrogate(
 
 def _answers(model: Model, frame: Any, sample: Sample) -> NDArray[Any]:
     # An estimator is asked itself only about the kinds of table that it is sure to take.
-    is_native = sample.is_array or is_from("pandas", sample.given, "DataFrame")
+    is_native = sample.is_array or sample.is_pandas
     asks_itself = model.steps or (is_native and hasattr(model.whole, "get_params"))
     if isinstance(model.last, SavedBooster) and not asks_itself:
         answers = _booster_answers(model.last, frame, sample)
@@ -78,7 +78,7 @@ def _as_given(frame: Any, sample: Sample, model: Model) -> Any:
     """The model's columns, in the form that the user's own calls would pass."""
     if sample.is_array:
         return sample.given
-    if is_from("pandas", sample.given, "DataFrame"):
+    if sample.is_pandas:
         frame = sample.given.iloc[:, [sample.headings.index(each) for each in frame.columns]]
     was_unnamed = hasattr(model.whole, "n_features_in_") and not model.names_its_inputs
     return frame.to_numpy() if was_unnamed else frame

@@ -11,6 +11,7 @@ from matplotlib.text import Text
 
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import Value
+from dtanalysis.render.captions import left_to_right
 from dtanalysis.render.rules.listing import (
     Line,
     certainty_heading,
@@ -18,7 +19,17 @@ from dtanalysis.render.rules.listing import (
     result_text,
     summary_of,
 )
-from dtanalysis.render.style import ACCENT, FAINT, INK, MUTED, SERIES, Figure, new_figure, styled
+from dtanalysis.render.style import (
+    ACCENT,
+    FAINT,
+    INK,
+    MONOSPACE,
+    MUTED,
+    SERIES,
+    Figure,
+    new_figure,
+    styled,
+)
 from dtanalysis.render.terminal import printable
 from dtanalysis.rules.model import RuleSet
 
@@ -49,7 +60,7 @@ def plot(rules: RuleSet, most: int = MOST_RULES) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     notes = [summary_of(rules, most)]
-    notes += (f"{each.name} = {each.formula.text}" for each in rules.derived[:6] if each.formula)
+    notes += (left_to_right(f"{x.name} = {x.formula.text}") for x in rules.derived[:6] if x.formula)
     heading: list[tuple[str, dict[str, Any]]]
     heading = [(text, {"size": 13, "weight": "bold"}) for text in _wrapped(rules.title, 70)]
     heading += [(text, {"color": MUTED}) for note in notes for text in _wrapped(note, 100)]
@@ -74,12 +85,12 @@ def plot(rules: RuleSet, most: int = MOST_RULES) -> Figure:
 
 def _columns(rules: RuleSet, lines: list[Line]) -> list[_Column]:
     conditions = [
-        _cut([part for text in line.conditions for part in _wrapped(text, 64, indent="  ")])
+        _cut([left_to_right(x) for text in line.conditions for x in _wrapped(text, 64, "  ")])
         for line in lines
     ]
     columns = [
         _Column("Rule", [_wrapped(line.name, 26) for line in lines], {}),
-        _Column("When all of these are true", conditions, {"family": "monospace", "size": 9}),
+        _Column("When all of these are true", conditions, {"family": MONOSPACE, "size": 9}),
     ]
     for at, (name, output) in enumerate(rules.outputs.items()):
         values = [line.results[at] for line in lines]

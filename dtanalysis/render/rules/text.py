@@ -60,7 +60,7 @@ def applied_text(applied: "Applied") -> str:
     return printable("\n".join(lines))
 
 
-def difference_text(difference: "Difference") -> str:
+def as_text(difference: "Difference") -> str:
     lines = [difference_summary(difference)]
     for number, change in enumerate(difference.changes[:_CHANGES_SHOWN], start=1):
         rows = "" if change.rows is None else f": {counted(change.rows, 'row')}"

@@ -25,7 +25,7 @@ _ROUND_NUMBERS = [
     for digit in (1, 2, 5, 3)
     for sign in (1, -1)
 ]
-_TRIALS, _LINES, _MOST_HALVINGS = 2048, 64, 150
+_TRIALS, _LINES, _MOST_HALVINGS = 4096, 64, 150
 _SIGN = np.int64(2**63 - 1)
 
 
@@ -62,7 +62,7 @@ class Formulas:
         chance, columns = np.random.default_rng(0), {}
         for feature in self.inputs:
             values = _round_values(feature, sets[feature.name], extremes)
-            reach = np.minimum(np.arange(_TRIALS) // 8 + 1, len(values))
+            reach = np.geomspace(1, 2 * len(values), _TRIALS).astype(np.intp).clip(max=len(values))
             columns[feature.name] = values[chance.integers(reach)]
         return columns
 

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 _MOST_LINES, _TALLEST = 500, 720
 
 
-def rule_set_html(rules: RuleSet) -> str:
+def as_html(subject: "RuleSet | Difference") -> str:
+    return _rule_set(subject) if isinstance(subject, RuleSet) else _difference(subject)
+
+
+def _rule_set(rules: RuleSet) -> str:
     lines = listing.lines_of(rules, _MOST_LINES)
     page = render_template(
         "rule_set.html",
@@ -28,7 +32,7 @@ def rule_set_html(rules: RuleSet) -> str:
     return framed(page, min(_TALLEST, round(380 + 23 * rows)))
 
 
-def difference_html(difference: "Difference") -> str:
+def _difference(difference: "Difference") -> str:
     changes = difference.changes[:_MOST_LINES]
     page = render_template(
         "rule_changes.html", title="Changes", difference=difference, changes=changes, text=text
