@@ -52,17 +52,7 @@ def _additive(gamble: Gamble) -> Callable[[DecisionModel, Lattice, Numbers], Sco
 
 def _exponential(model: DecisionModel, lattice: Lattice, numbers: Numbers) -> Scoring:
     """Certainty equivalents add along a path under exponential utility, so they roll back."""
-    tolerance = _setting(model, numbers)
-
-    def certainty_equivalent(worth: Floats, p: Floats) -> Any:
-        # Measured from the outcome that weighs most, no exponent is positive.
-        anchor = np.where(tolerance > 0, rollback.worst(worth, p), rollback.best(worth, p))
-        exponent = (anchor[:, None] - worth) / tolerance
-        mean = rollback.expectation(np.exp(exponent), p)
-        near_one = np.log1p(rollback.expectation(np.expm1(exponent), p))
-        return anchor - tolerance * np.where(mean < 0.5, np.log(mean), near_one)
-
-    return _additive(certainty_equivalent)(model, lattice, numbers)
+    return _additive(rollback.Exponential(_setting(model, numbers)))(model, lattice, numbers)
 
 
 def _logarithmic(model: DecisionModel, lattice: Lattice, numbers: Numbers) -> Scoring:

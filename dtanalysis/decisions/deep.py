@@ -6,22 +6,36 @@ Each does what its namesake in `rollback` does. A table with one column stands f
 import numpy as np
 
 from dtanalysis.core.arrays import Floats, Indices, Mask
-from dtanalysis.core.compiling import kernel
+from dtanalysis.core.compiling import inlined, kernel
 
+MEAN, WORST, BEST, EXPONENTIAL = range(4)
 Table = tuple[Floats, Indices]
 """Rows of numbers, and the row of each edge."""
 
 
 @kernel
 def roll_back(
-    shape: tuple[Indices, Indices, Mask], p: Table, payoff: Table, policy: Indices, values: Floats
+    shape: tuple[Indices, Indices, Mask],
+    p: Table,
+    payoff: Table,
+    attitude: tuple[int, Floats],
+    policy: Indices,
+    values: Floats,
 ) -> None:
-    """By expected value, into `values`. A `policy` with no rows leaves the choices free."""
-    first_edge, child, decides = shape
+    """Into `values`. A `policy` with no rows leaves the choices free.
+
+    `attitude` is the kind of gamble, and each case's risk tolerance.
+    """
+    (first_edge, child, decides), (kind, tolerance) = shape, attitude
     for node in range(len(decides)):
-        value, is_decision = values[node], decides[node]
+        value, edges = values[node], (first_edge[node], first_edge[node + 1])
+        if kind != MEAN and not decides[node]:
+            for case in range(len(value)):
+                value[case] = _gamble(kind, tolerance[case], edges, child, p, payoff, values, case)
+            continue
+        is_decision = decides[node]
         value[:] = -np.inf if is_decision else 0.0
-        for edge in range(first_edge[node], first_edge[node + 1]):
+        for edge in range(edges[0], edges[1]):
             after, chance, paid = values[child[edge]], p[0][p[1][edge]], payoff[0][payoff[1][edge]]
             for case in range(len(value)):
                 worth = after[case] + paid[case if len(paid) > 1 else 0]
@@ -32,6 +46,44 @@ def roll_back(
                     value[case] = np.maximum(value[case], worth)
                 elif policy[node, case if policy.shape[1] > 1 else 0] == edge:
                     value[case] = worth
+
+
+@inlined
+def _gamble(
+    kind: int,
+    tolerance: float,
+    edges: tuple[int, int],
+    child: Indices,
+    p: Table,
+    payoff: Table,
+    values: Floats,
+    case: int,
+) -> float:
+    side = 1.0 if kind == WORST or tolerance > 0 else -1.0
+    anchor, mean, near_one = np.inf, 0.0, 0.0
+    for edge in range(edges[0], edges[1]):
+        weight = _cell(p, edge, case)
+        if weight != 0:
+            worth = values[child[edge], case] + _cell(payoff, edge, case)
+            anchor = np.minimum(anchor, side * worth + 0 * weight)
+    anchor *= side
+    if kind != EXPONENTIAL:
+        return anchor
+    for edge in range(edges[0], edges[1]):
+        weight = _cell(p, edge, case)
+        if weight != 0:
+            worth = values[child[edge], case] + _cell(payoff, edge, case)
+            mean += weight * np.exp((anchor - worth) / tolerance)
+            near_one += weight * np.expm1((anchor - worth) / tolerance)
+    logarithm: float = np.log(mean) if mean < 0.5 else np.log1p(near_one)
+    return anchor - tolerance * logarithm
+
+
+@inlined
+def _cell(table: Table, edge: int, case: int) -> float:
+    rows, slots = table
+    cell: float = rows[slots[edge], case if rows.shape[1] > 1 else 0]
+    return cell
 
 
 @kernel

@@ -54,6 +54,21 @@ def best(worth: Floats, p: Floats) -> Any:
     return -worst(-worth, p)
 
 
+@dataclass(frozen=True, eq=False)
+class Exponential:
+    """The certainty equivalent under exponential utility, with one tolerance or one a case."""
+
+    tolerance: Floats
+
+    def __call__(self, worth: Floats, p: Floats) -> Any:
+        # Measured from the outcome that weighs most, no exponent is positive.
+        anchor = np.where(self.tolerance > 0, worst(worth, p), best(worth, p))
+        exponent = (anchor[:, None] - worth) / self.tolerance
+        mean = expectation(np.exp(exponent), p)
+        near_one = np.log1p(expectation(np.expm1(exponent), p))
+        return anchor - self.tolerance * np.where(mean < 0.5, np.log(mean), near_one)
+
+
 def roll_back(
     lattice: Lattice,
     p: OnEdges,
@@ -68,12 +83,15 @@ def roll_back(
     cases = max(p.table.shape[1], payoff.table.shape[1])
     values = np.empty((lattice.end + 1, cases))
     values[-1] = 0
-    if gamble is expectation and _is_deep(lattice, cases):
+    if _is_deep(lattice, cases):
         from dtanalysis.decisions import deep
 
         shape = lattice.first_edge, lattice.child, lattice.decides
         fixed = np.empty((0, 1), np.intp) if policy is None else np.ascontiguousarray(policy)
-        deep.roll_back(shape, p.arrays, payoff.arrays, fixed, values)
+        kinds: dict[Gamble, int] = {expectation: deep.MEAN, worst: deep.WORST, best: deep.BEST}
+        tolerance = np.full(cases, gamble.tolerance if isinstance(gamble, Exponential) else np.nan)
+        attitude = kinds.get(gamble, deep.EXPONENTIAL), tolerance
+        deep.roll_back(shape, p.arrays, payoff.arrays, attitude, fixed, values)
         return values
     with np.errstate(all="ignore"):
         for nodes, edges, degree, decides in lattice.pieces(CELLS_IN_CACHE // cases):

@@ -13,15 +13,22 @@ from tests.decisions.building import chance, decision, event, stages
 from tests.oracles.decisions import random_model
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(32))
 def test_the_compiled_passes_agree_with_numpy(seed, monkeypatch):
     data = random_model(random.Random(seed))
     p = {"value": 0.5, "range": [-0.2, 1], "distribution": "beta(2, 2)"}
     risky = chance("First", Up=("p", data["tree"]), Down=("rest", "1 / (p < 1)"))
     data |= {"parameters": {"p": p}, "tree": decision("Start", Risky=risky, Safe=3)}
 
+    criterion = [
+        {},
+        {"risk_tolerance": "40 * p - 5"},
+        {"criterion": "maximin"},
+        {"criterion": "maximax"},
+    ][seed % 4]
+
     def figures():
-        sweep = sensitivity(data).parameters["p"]
+        sweep = sensitivity(data, **criterion).parameters["p"]
         run, solution = simulate(data, 200), solve(data, wealth=500)
         found = [solution.value, solution.standard_deviation, run.mean, run.evpi]
         return np.array([*found, *sweep.values, *(each.at for each in sweep.thresholds)])
