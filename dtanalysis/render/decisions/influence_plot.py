@@ -8,6 +8,7 @@ from matplotlib.patches import Ellipse, FancyArrowPatch, Patch, Polygon, Rectang
 
 from dtanalysis.decisions.influence import VALUE, Key, influence_diagram
 from dtanalysis.decisions.solution import Solution
+from dtanalysis.render.captions import told_apart
 from dtanalysis.render.decisions.axes import wrapped
 from dtanalysis.render.style import INK, MUTED, Figure, new_figure, styled
 
@@ -28,7 +29,8 @@ def plot_influence(solution: Solution) -> Figure:
     figure = new_figure(right + 0.85, top - bottom, constrained=False)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.85, right), ylim=(bottom, top))
     axes.axis("off")
-    shapes = {key: _draw_node(axes, key, spot) for key, spot in spots.items()}
+    names = told_apart((name for _, name in spots), 40)
+    shapes = {key: _draw_node(axes, key[0], names[key[1]], spot) for key, spot in spots.items()}
     for source, target in diagram.edges:
         arrow = FancyArrowPatch(
             spots[source],
@@ -87,8 +89,8 @@ def _arc(start: Spot, end: Spot, bend: float) -> list[Spot]:
     return [(x + t * across + bulge * up, y + t * up - bulge * across) for t, bulge in steps]
 
 
-def _draw_node(axes: Axes, key: Key, spot: Spot) -> Patch:
-    (kind, name), (x, y) = key, spot
+def _draw_node(axes: Axes, kind: str, name: str, spot: Spot) -> Patch:
+    x, y = spot
     shape: Patch
     if kind == "decision":
         shape = Rectangle((x - _WIDTH / 2, y - _HEIGHT / 2), _WIDTH, _HEIGHT, facecolor="#cfe9dd")
@@ -98,5 +100,5 @@ def _draw_node(axes: Axes, key: Key, spot: Spot) -> Patch:
         corners = [(-0.55, 0), (-0.35, 0.3), (0.35, 0.3), (0.55, 0), (0.35, -0.3), (-0.35, -0.3)]
         shape = Polygon([(x + across, y + up) for across, up in corners], facecolor="#d6e6f5")
     shape.set(edgecolor=INK, linewidth=0.8, zorder=2)
-    axes.text(x, y, wrapped(name, 17), ha="center", va="center", size=8.5, zorder=3)
+    axes.text(x, y, wrapped(name, 17, 4), ha="center", va="center", size=8.5, zorder=3)
     return axes.add_patch(shape)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dtanalysis.decisions.solution import Solution
-from dtanalysis.render.captions import one_line, shortened
+from dtanalysis.render.captions import one_line, shortened, told_apart
 from dtanalysis.render.decisions.folding import Twig, folded_tree
 from dtanalysis.render.layout import tree_layout
 from dtanalysis.render.style import ACCENT, INK, MUTED, Figure, new_figure, styled, text_width
@@ -24,6 +24,11 @@ def plot_tree(solution: Solution, ends: int = 28) -> Figure:
     """All lengths are in inches."""
     root = folded_tree(solution, ends, _MOST_DEPTH if ends <= 28 else 40)
     twigs = list(root.walk())
+    names = told_apart((twig.name for twig in twigs), 30)
+    for twig in twigs:
+        twig.name, labels = names[twig.name], told_apart((e.label for e in twig.children), 30)
+        for child in twig.children:
+            child.label = labels[child.label]
     graph = nx.DiGraph([(twig, child) for twig in twigs for child in twig.children])
     places = tree_layout(graph, root)
     widths = np.zeros(1 + max(place.depth for place in places.values()))
@@ -52,7 +57,7 @@ def plot_tree(solution: Solution, ends: int = 28) -> Figure:
 
 
 def _label(twig: Twig) -> str:
-    return shortened(twig.label, 30) + (" (tied)" if twig.is_tied else "")
+    return twig.label + (" (tied)" if twig.is_tied else "")
 
 
 def _figures(twig: Twig) -> str:
@@ -61,9 +66,7 @@ def _figures(twig: Twig) -> str:
 
 
 def _room(twig: Twig) -> float:
-    above = text_width(_label(twig), _SIZE, bold=True) + text_width(
-        shortened(twig.name, 30), _SMALL
-    )
+    above = text_width(_label(twig), _SIZE, bold=True) + text_width(twig.name, _SMALL)
     value = "" if twig.kind == "terminal" else twig.value
     below = text_width(_figures(twig), _SMALL) + text_width(value, _SMALL, bold=True)
     return max(above, below) + (_STUB + 0.42 if twig.label else 0.15)
@@ -96,7 +99,7 @@ def _draw_node(axes: Axes, twig: Twig, x: float, y: float) -> None:
     if twig.kind == "terminal":
         axes.text(x + 0.11, y, twig.value, size=_SIZE, va="center_baseline", **stress)
         return
-    axes.text(x - 0.11, y - 0.06, shortened(twig.name, 30), size=_SMALL, ha="right", color=MUTED)
+    axes.text(x - 0.11, y - 0.06, twig.name, size=_SMALL, ha="right", color=MUTED)
     axes.text(x - 0.11, y + 0.05, twig.value, size=_SMALL, ha="right", va="top", **stress)
     if twig.is_folded:
         axes.text(x + 0.13, y, "… folded", size=_SMALL, color=MUTED, va="center_baseline")
