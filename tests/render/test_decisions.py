@@ -1,5 +1,6 @@
 import io
 import re
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
@@ -83,3 +84,60 @@ def test_control_characters_leave_an_svg_file_readable(kind):
     drawing = io.BytesIO()
     dta.solve(model(tree, objective)).plot(kind).savefig(drawing, format="svg")
     assert "\\x01" in "".join(ElementTree.fromstring(drawing.getvalue()).itertext())
+
+
+def walls():
+    options = {
+        f"Raise the river wall along the eastern embankment by {at} cm": f"x * {at} - {at * at}"
+        for at in range(25)
+    }
+    x = {"value": 10, "range": [0, 48], "distribution": "normal(10, 3)"}
+    return model(decision("D", **options), parameters={"x": x})
+
+
+def screening():
+    def end(cost, effect):
+        return {"payoff": {"cost": cost, "qaly": effect}}
+
+    later = decision("Then", Treat=end("c", 9.9), Wait=end(1010, 9.7))
+    tree = decision(
+        "D", Nothing=end(1000, 9.7), Screen=later, All=end(6050, 9.9), Most=end(6100, 9.9)
+    )
+    parameters = {
+        "price": {"value": 20_000, "range": [0, 100_000]},
+        "wtp": "2 * price",
+        "c": {"value": 6000, "range": [5000, 7000], "distribution": "normal(6000, 100)"},
+    }
+    objective = {"cost": "cost", "effect": "qaly", "willingness_to_pay": "wtp"}
+    return model(tree, objective, parameters=parameters)
+
+
+def test_charts_of_many_options_say_what_they_show_and_tell_them_apart():
+    solution, sweep = dta.solve(walls()), dta.sensitivity(walls()).plot("sweep")
+    for figure in (solution.plot("risk"), dta.simulate(walls(), 200).plot(), sweep):
+        assert any(each.startswith("Of 25 options, the 8 best") for each in texts(figure))
+        assert len({each for each in texts(figure.legends[0]) if each.endswith(" cm")}) == 8
+    assert len({each for each in texts(solution.plot()) if each.endswith(" cm")}) == 25
+    assert max(max(line.get_ydata()) for line in sweep.axes[0].lines) == 48 * 24 - 24 * 24
+
+
+def test_acceptability_speaks_of_later_choices_only_if_there_are_any(project):
+    for source, expected in [(screening(), True), (project / "examples/migraine.yaml", False)]:
+        shown = texts(dta.simulate(source, 200).plot("acceptability"))
+        assert any("Later choices" in each for each in shown) == expected
+
+
+def test_labels_on_the_plane_stay_inside_it_and_apart():
+    figure = dta.solve(screening()).plot("plane")
+    figure.savefig(io.BytesIO())
+    [axes] = figure.axes
+    boxes = [each.get_bbox_patch().get_window_extent() for each in axes.texts]
+    assert len(boxes) == 5 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert all(axes.bbox.count_contains(box.corners()) == 4 for box in boxes)
+
+
+def test_the_willingness_to_pay_does_not_set_the_scale_of_the_tornado():
+    figure = dta.sensitivity(screening()).plot()
+    low, high = figure.axes[0].get_xlim()
+    assert high - low < 2000
+    assert any(each.startswith("Off the scale: -1,000 to 1,974,000") for each in texts(figure))

@@ -1,7 +1,7 @@
 """What the charts share."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,9 +10,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from dtanalysis.core.numbers import amount, significant
 from dtanalysis.render.captions import one_line
-from dtanalysis.render.style import INK, SERIES, Figure
+from dtanalysis.render.style import INK, MUTED, SERIES, Figure
 
 MOST_SERIES = len(SERIES)
+BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 
 
 def wrapped(text: str, width: int, lines: int = 3) -> str:
@@ -46,12 +47,24 @@ def colours(merits: Mapping[str, float]) -> dict[str, str]:
     return dict(zip((label for label in merits if label in kept), SERIES, strict=False))
 
 
-def legend(figure: Figure, entries: Iterable[tuple[Any, str]], columns: int = 4) -> None:
+def only(shown: Collection[str], options: Collection[str], which: str) -> str:
+    """A note for a chart that leaves options out."""
+    if len(shown) >= len(options):
+        return ""
+    return f"Of {len(options):,} options, the {len(shown)} {which} are shown."
+
+
+def legend(
+    figure: Figure, entries: Iterable[tuple[Any, str]], columns: int = 4, note: str = ""
+) -> None:
     """Below the chart. Labels are passed by hand: matplotlib hides those that start with _."""
     handles, labels = zip(*entries, strict=True)
     longest = max(len(line) for label in labels for line in label.splitlines() or [""])
     fitting = max(1, int(figure.get_figwidth() * 13 // (longest + 8)))
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(columns, fitting))
+    key = figure.legend(
+        handles, labels, loc="outside lower center", ncols=min(columns, fitting), title=note.strip()
+    )
+    key.get_title().set(color=MUTED, style="italic")
 
 
 def label_rows(axes: Axes, labels: Iterable[str]) -> None:

@@ -13,7 +13,7 @@ from dtanalysis.core.numbers import amount
 from dtanalysis.decisions.scenarios import Scenarios
 from dtanalysis.decisions.sensitivity import Sensitivity, Sweep
 from dtanalysis.decisions.strategy_map import StrategyMap
-from dtanalysis.render.captions import shortened
+from dtanalysis.render.captions import told_apart
 from dtanalysis.render.decisions import axes as shared
 from dtanalysis.render.decisions.solution_plots import option_colours
 from dtanalysis.render.style import ACCENT, FAINT, INK, MUTED, SERIES, Figure, new_figure, styled
@@ -50,10 +50,11 @@ def plot_tornado(result: Sensitivity, most: int = 20) -> Figure:
             [mark] = axes.plot(turns, [row] * len(turns), "D", color=INK, markersize=4)
             entries["The best policy changes"] = mark
     entries[f"Base case, {amount(base)}"] = axes.axvline(base, color=INK, linewidth=0.9)
+    names = told_apart(sweeps, 28)
     shared.label_rows(
         axes,
         (
-            f"{shortened(name, 28)} ({' to '.join(amount(end, 3) for end in each.range[:2])}"
+            f"{names[name]} ({' to '.join(amount(end, 3) for end in each.range[:2])}"
             f"{', partly invalid' if each.invalid else ''})"
             for name, each in sweeps.items()
         ),
@@ -63,8 +64,31 @@ def plot_tornado(result: Sensitivity, most: int = 20) -> Figure:
         title += f": the widest {len(sweeps)} of {len(result.parameters)}"
     axes.set(title=title, xlabel=result.base.measure.capitalize())
     shared.in_measure(axes.xaxis, result.base.measure)
-    shared.legend(figure, ((handle, label) for label, handle in entries.items()), 2)
+    note = _scale_without_price(axes, result, sweeps)
+    shared.legend(figure, ((handle, label) for label, handle in entries.items()), 2, note)
     return figure
+
+
+def _scale_without_price(axes: Axes, result: Sensitivity, sweeps: dict[str, Sweep]) -> str:
+    """The willingness to pay rescales all of the net benefit, and would flatten the other bars."""
+    price = result.model.objective.willingness_to_pay
+    prices = list(price.names) if price else []
+    for name in prices:
+        if (parameter := result.model.parameters.get(name)) and parameter.value:
+            prices += {*parameter.value.names} - {*prices}
+    ends = [end for n, each in sweeps.items() if n not in prices for end in each.extremes or ()]
+    ends.append(result.base.value)
+    span = max(ends) - min(ends)
+    wide = [(row, e) for row, e in enumerate(sweeps.values()) if 0 < 4 * span < e.swing]
+    if not wide:
+        return ""
+    axes.set_xlim(min(ends) - 0.1 * span, max(ends) + 0.1 * span)
+    for row, sweep in wide:
+        text = f"Off the scale: {' to '.join(map(amount, sweep.extremes or ()))}"
+        text += "; the best policy changes" if sweep.thresholds else ""
+        place = axes.get_yaxis_transform()
+        axes.text(0.02, row, text, transform=place, va="center", size=8, bbox=shared.BACKING)
+    return "The willingness to pay rescales all of the net benefit, so its bar is cut short."
 
 
 @styled
@@ -78,19 +102,28 @@ def plot_sweeps(result: Sensitivity, parameter: str | None = None, most: int = 1
     )
     columns = len(names) if len(names) <= 3 else 2 if len(names) == 4 else 3
     rows = -(-len(names) // columns)
-    figure = new_figure(7 if columns == 1 else 9, 4 if columns == 1 else 0.9 + 2.4 * rows)
-    shades = option_colours(result.base)
+    shades, options = option_colours(result.base), told_apart(result.base.options)
+    note = shared.only(shades, options, "best in the base case")
+    entries: list[tuple[Any, str]] = [
+        (Line2D([], [], color=c), options[n]) for n, c in shades.items()
+    ]
+    height = (4 if columns == 1 else 0.9 + 2.4 * rows) + 0.1 * len(shades)
+    figure = new_figure(7 if columns == 1 else 9, height)
+    headings = told_apart(names)
     for at, name in enumerate(names):
         axes = figure.add_subplot(rows, columns, at + 1)
         _draw_sweep(axes, sweeps[name], shades)
+        if note:
+            [best] = axes.plot(sweeps[name].points, sweeps[name].values, color=INK, linewidth=2)
         axes.set(
-            xlabel=shortened(name),
+            xlabel=headings[name],
             ylabel="" if at % columns else result.base.measure.capitalize(),
         )
         shared.in_measure(axes.yaxis, result.base.measure)
-    entries: list[tuple[Any, str]] = [
-        (Line2D([], [], color=c), shortened(n)) for n, c in shades.items()
-    ]
+    if note:
+        entries.append(
+            (best, "The policy held fixed" if result.fixed_policy else "Best of all options")
+        )
     entries.append((Line2D([], [], color=FAINT, linewidth=3), "Base case"))
     if any(sweeps[name].thresholds for name in names):
         entries.append(
@@ -98,8 +131,11 @@ def plot_sweeps(result: Sensitivity, parameter: str | None = None, most: int = 1
         )
     if any(sweeps[name].invalid for name in names):
         entries.append((Patch(color=FAINT), "Invalid"))
-    figure.suptitle("One parameter at a time", x=0.01, ha="left", size=11, weight="bold")
-    shared.legend(figure, entries, 5)
+    title = "One parameter at a time"
+    if len(names) < len(sweeps) and not parameter:
+        title += f": {len(names)} of {len(sweeps):,}"
+    figure.suptitle(title, x=0.01, ha="left", size=11, weight="bold")
+    shared.legend(figure, entries, 5, note)
     return figure
 
 
@@ -115,10 +151,11 @@ def _draw_sweep(axes: Axes, sweep: Sweep, shades: dict[str, str]) -> None:
     # Many full lines would hide the curves, so then only the labelled changes get one.
     heights = [1 if len(changes) <= _MOST_LINES else 0.03] * len(changes)
     for position, each in enumerate(changes):
-        if min(abs(each.at - other) for other in labelled) > 0.2 * (high - low):
+        text = amount(each.at)
+        room = max(0.2, 0.03 * len(text)) * (high - low)
+        if min(abs(each.at - other) for other in labelled) > room:
             labelled.append(each.at)
             heights[position] = 1
-            text = amount(each.at)
             axes.text(each.at, 1.01, text, transform=upright, ha="center", va="bottom", size=8)
     places = [each.at for each in changes]
     axes.vlines(places, 0, heights, INK, "--", linewidth=0.8, transform=upright)
@@ -132,7 +169,8 @@ def _draw_sweep(axes: Axes, sweep: Sweep, shades: dict[str, str]) -> None:
 
 @styled
 def plot_strategy_map(result: StrategyMap) -> Figure:
-    names = [shared.wrapped(name, 90, 2) for name in result.policies]
+    short = told_apart([*result.policies, result.base_policy], 160)
+    names = [shared.wrapped(short[name], 90) for name in result.policies]
     tints = [tuple(1 - 0.6 * (1 - np.array(to_rgb(each)))) for each in SERIES]
     shades: list[Any] = [
         "white",
@@ -160,7 +198,7 @@ def plot_strategy_map(result: StrategyMap) -> Figure:
     if (result.best < 0).any():
         entries.append((Patch(facecolor="white", edgecolor=MUTED), "The model is invalid"))
     shared.legend(
-        figure, [*entries, (base, shared.wrapped(f"Base case: {result.base_policy}", 90, 2))], 3
+        figure, [*entries, (base, shared.wrapped(f"Base case: {short[result.base_policy]}", 90))], 3
     )
     return figure
 
@@ -172,6 +210,7 @@ def plot_scenarios(result: Scenarios | Sensitivity) -> Figure:
     shades = option_colours(base) or {"Best policy": ACCENT}
     figure = new_figure(7.5, 1.4 + len(columns) * (0.14 + 0.18 * len(shades)))
     axes, height, entries = figure.subplots(), 0.8 / len(shades), []
+    names = told_apart(base.options or shades)
     for at, (label, colour) in enumerate(shades.items()):
         values = [each.options[label].value if base.options else each.value for _, each in columns]
         rows = np.arange(len(columns)) - 0.4 + (at + 0.5) * height
@@ -180,12 +219,13 @@ def plot_scenarios(result: Scenarios | Sensitivity) -> Figure:
         axes.bar_label(
             bars, [amount(v) + m for v, m in zip(values, marks, strict=True)], padding=3, size=8
         )
-        entries.append((bars, shortened(label)))
+        entries.append((bars, names[label]))
     axes.margins(x=0.2)
-    shared.label_rows(axes, (shortened(name) for name, _ in columns))
+    headings = told_apart(name for name, _ in columns)
+    shared.label_rows(axes, (headings[name] for name, _ in columns))
     shared.in_measure(axes.xaxis, base.measure)
     axes.set(title="Scenarios", xlabel=base.measure.capitalize())
-    shared.legend(figure, entries)
+    shared.legend(figure, entries, note=shared.only(shades, base.options, "best in the base case"))
     return figure
 
 

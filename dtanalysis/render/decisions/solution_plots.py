@@ -1,5 +1,7 @@
 """Charts of a solution: its risk, and the cost-effectiveness plane."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -7,12 +9,13 @@ from dtanalysis.core.errors import InputError
 from dtanalysis.core.numbers import amount
 from dtanalysis.decisions.risk import RiskProfile
 from dtanalysis.decisions.solution import Solution
-from dtanalysis.render.captions import one_line, shortened
-from dtanalysis.render.decisions.axes import colours, in_amounts, in_percent, legend, wrapped
+from dtanalysis.decisions.strategies import Strategy
+from dtanalysis.render.captions import one_line, told_apart
+from dtanalysis.render.decisions.axes import colours, in_amounts, in_percent, legend, only, wrapped
+from dtanalysis.render.decisions.point_labels import label_points
 from dtanalysis.render.style import ACCENT, BAD, CAUTION, GOOD, Figure, new_figure, styled
 
 _MOST_STEMS, _MOST_LABELS = 60, 14
-_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 _STANDINGS = {
     "frontier": ("o", ACCENT, "Efficient"),
     "extended": ("D", CAUTION, "Extendedly dominated"),
@@ -33,13 +36,13 @@ def plot_risk(solution: Solution) -> Figure:
     profiles = {label: each for label in shades if (each := found.get(label))}
     if not profiles:
         raise InputError(next(iter(solution.omitted.values())), solution.model.place())
-    figure = new_figure(9, 3.6)
+    figure = new_figure(9, 3.3 + 0.12 * len(profiles))
     exact, cumulative = figure.subplots(1, 2, sharex=True)
     low = min(each.payoffs[0] for each in profiles.values())
     high = max(each.payoffs[-1] for each in profiles.values())
     margin = 0.05 * (high - low) or 1
     is_binned = max(map(len, profiles.values())) > _MOST_STEMS
-    entries = []
+    entries, names = [], told_apart(found)
     for at, (label, profile) in enumerate(profiles.items()):
         if is_binned:
             heights, edges = np.histogram(
@@ -52,7 +55,7 @@ def plot_risk(solution: Solution) -> Figure:
         [line] = cumulative.step(
             points, [0, *profile.cumulative, 1], where="post", color=shades[label]
         )
-        entries.append((line, shortened(label)))
+        entries.append((line, names[label]))
     total = "Net benefit" if solution.model.objective.attributes else "Total payoff"
     exact.set(title="Risk profile", xlabel=total, ylabel="Probability", ylim=(0, None))
     cumulative.set(title="Cumulative profile", xlabel=total, ylabel="Chance of this or less")
@@ -60,7 +63,7 @@ def plot_risk(solution: Solution) -> Figure:
         in_amounts(axes.xaxis)
         in_percent(axes.yaxis)
         axes.grid(axis="y")
-    legend(figure, entries)
+    legend(figure, entries, note=only(profiles, solution.options, "best"))
     return figure
 
 
@@ -79,26 +82,15 @@ def plot_plane(solution: Solution) -> Figure:
         raise InputError("the plane needs a cost and an effect", solution.model.place())
     if (strategies := solution.strategies) is None:
         raise InputError(solution.omitted["strategies"], solution.model.place())
-    figure = new_figure(7.5, 4.6)
+    labels = _point_names(strategies)
+    crowding = max(0, sum(map(len, labels.values())) - 250) / 200
+    figure = new_figure(7.5 + min(crowding, 2), 4.6 + min(crowding, 3))
     axes, entries = figure.subplots(), []
     for status, (marker, colour, name) in _STANDINGS.items():
         if points := [(each.effect, each.cost) for each in strategies if each.status == status]:
             style = "-" if status == "frontier" else "none"
             [line] = axes.plot(*np.array(points).T, marker=marker, color=colour, linestyle=style)
             entries.append((line, name))
-    named: dict[tuple[float, float], list[str]] = {}
-    for each in strategies:
-        if len(strategies) <= _MOST_LABELS or each.status == "frontier":
-            icer = "" if each.icer is None else f" (ICER {amount(each.icer)})"
-            named.setdefault((each.effect or 0, each.cost or 0), []).append(each.name + icer)
-    efficient = {(each.effect, each.cost) for each in strategies if each.status == "frontier"}
-    for point, names in list(named.items())[:_MOST_LABELS]:
-        # The frontier is convex, so there is room below and to the right of it.
-        offset, side = ((8, -4), "left") if point in efficient else ((-8, 4), "right")
-        text, edge = wrapped(" = ".join(names), 26), "top" if point in efficient else "bottom"
-        axes.annotate(
-            text, point, offset, textcoords="offset points", ha=side, va=edge, size=8, bbox=_BACKING
-        )
     axes.margins(0.22, 0.16)
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
     best = max(strategies, key=lambda each: each.value)
@@ -111,5 +103,24 @@ def plot_plane(solution: Solution) -> Figure:
     axes.set(title="Cost-effectiveness plane", xlabel=f"Mean {effect}", ylabel=f"Mean {cost}")
     in_amounts(axes.xaxis, axes.yaxis)
     axes.grid()
-    legend(figure, entries)
+    is_partial = len(labels) < len({(each.effect, each.cost) for each in strategies})
+    note = (
+        f"Of {len(strategies):,} strategies, only efficient ones are named, up to {_MOST_LABELS}."
+    )
+    legend(figure, entries, note=note if is_partial else "")
+    label_points(axes, labels)
     return figure
+
+
+def _point_names(strategies: Sequence[Strategy]) -> dict[tuple[float, float], str]:
+    shown = [e for e in strategies if len(strategies) <= _MOST_LABELS or e.status == "frontier"]
+    names = told_apart((each.name for each in shown), 52)
+    named: dict[tuple[float, float], list[str]] = {}
+    for each in shown:
+        icer = "" if each.icer is None else f"\nICER {amount(each.icer)}"
+        point = each.effect or 0, each.cost or 0
+        named.setdefault(point, []).append(wrapped(names[each.name], 26, 4) + icer)
+    return {
+        point: "\n= ".join(same if len(same) < 3 else [same[0], f"{len(same) - 1} more"])
+        for point, same in list(named.items())[:_MOST_LABELS]
+    }

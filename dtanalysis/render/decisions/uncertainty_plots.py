@@ -14,7 +14,7 @@ from dtanalysis.decisions.information import Information
 from dtanalysis.decisions.parameter_information import ParameterInformation
 from dtanalysis.decisions.parameters import parameter_values
 from dtanalysis.decisions.simulation import Simulation
-from dtanalysis.render.captions import one_line, shortened
+from dtanalysis.render.captions import one_line, told_apart
 from dtanalysis.render.decisions import axes as shared
 from dtanalysis.render.style import ACCENT, GOOD, INK, MUTED, Figure, new_figure, styled
 
@@ -33,7 +33,10 @@ def plot_draws(result: Simulation) -> Figure:
     ends = np.array([np.quantile(each, [0.002, 0.998]) for each in samples.values()])
     low, high = ends.min(), ends.max()
     margin = 0.03 * (high - low) or 1
-    figure = new_figure(9, 3.6)
+    figure, names = (
+        new_figure(9, 3.3 + 0.15 * len(shades)),
+        told_apart(result.options or shades, 30),
+    )
     spread, *others = (
         figure.subplots(1, 2, width_ratios=[3, 1.3]) if result.options else [figure.subplots()]
     )
@@ -55,11 +58,12 @@ def plot_draws(result: Simulation) -> Figure:
         shares = [result.options[label].probability_best for label in shades]
         bars = axes.barh(range(len(shades)), shares, 0.6, color=list(shades.values()))
         axes.bar_label(bars, list(map(percent, shares)), padding=3)
-        shared.label_rows(axes, (shared.wrapped(label, 16, 2) for label in shades))
+        shared.label_rows(axes, (names[label] for label in shades))
         axes.set(title="Best in", xlim=(0, 1.3), xticks=[0, 0.5, 1])
         shared.in_percent(axes.xaxis)
-    entries: list[tuple[Any, str]] = [(Patch(color=c), shortened(n)) for n, c in shades.items()]
-    shared.legend(figure, [*entries, (Line2D([], [], color=MUTED, linestyle="--"), "Mean")])
+    entries: list[tuple[Any, str]] = [(Patch(color=c), names[n]) for n, c in shades.items()]
+    entries.append((Line2D([], [], color=MUTED, linestyle="--"), "Mean"))
+    shared.legend(figure, entries, note=shared.only(shades, result.options, "best on average"))
     return figure
 
 
@@ -80,26 +84,28 @@ def plot_drawn_plane(result: Simulation) -> Figure:
     figure = new_figure(7.5, 4.6)
     axes = figure.subplots()
     entries: list[tuple[Any, str]] = []
-    for label, colour in _colours(result).items():
+    shades, names = _colours(result), told_apart(points)
+    for label, colour in shades.items():
         if label != cheapest:
             extra = points[label] - points[cheapest]
             axes.plot(*extra[:, :_MOST_DOTS], ".", color=colour, alpha=0.3, mew=0, rasterized=True)
             [mean] = axes.plot(
                 *extra.mean(axis=1), "o", color=colour, markeredgecolor=INK, zorder=3
             )
-            entries.append((mean, shortened(label)))
+            entries.append((mean, names[label]))
     axes.axhline(0, color=MUTED, linewidth=0.8)
     axes.axvline(0, color=MUTED, linewidth=0.8)
     price = float(objective.willingness_to_pay.evaluate(parameter_values(result.model)))
     line = axes.axline((0, 0), slope=price, color=GOOD, linestyle="--", linewidth=1)
     cost, effect = map(one_line, objective.attributes)
     axes.set(
-        title=f"Draws against “{shortened(cheapest)}”",
+        title=f"Draws against “{names[cheapest]}”",
         xlabel=f"Extra {effect}",
         ylabel=f"Extra {cost}",
     )
     shared.in_amounts(axes.xaxis, axes.yaxis)
-    shared.legend(figure, [*entries, (line, f"Willingness to pay, {amount(price)}")])
+    entries.append((line, f"Willingness to pay, {amount(price)}"))
+    shared.legend(figure, entries, note=shared.only(shades, points, "best on average"))
     return figure
 
 
@@ -110,9 +116,10 @@ def plot_acceptability(result: Acceptability | Simulation) -> Figure:
     axes, amounts = figure.subplots(), curves.willingness_to_pay
     entries: list[tuple[Any, str]] = []
     heights = {label: curve.max() for label, curve in curves.probability_best.items()}
-    for label, colour in shared.colours(heights).items():
+    shades, names = shared.colours(heights), told_apart(heights)
+    for label, colour in shades.items():
         [line] = axes.plot(amounts, curves.probability_best[label], color=colour)
-        entries.append((line, shortened(label)))
+        entries.append((line, names[label]))
     chosen = [curves.probability_best[label][at] for at, label in enumerate(curves.choices)]
     [best] = axes.plot(amounts, chosen, "o", color=INK, markersize=3.5, fillstyle="none", mew=0.6)
     stated = axes.axvline(curves.stated, color=MUTED, linestyle=":")
@@ -122,7 +129,10 @@ def plot_acceptability(result: Acceptability | Simulation) -> Figure:
     shared.in_amounts(axes.xaxis)
     shared.in_percent(axes.yaxis)
     axes.grid(axis="y")
-    shared.legend(figure, [*entries, (best, "Best on average"), (stated, "Stated")])
+    note = shared.only(shades, heights, "with the highest curves")
+    if curves.simulation.averager.has_later_decisions:
+        note += "\nLater choices are the best on average at each willingness to pay."
+    shared.legend(figure, [*entries, (best, "Best on average"), (stated, "Stated")], note=note)
     return figure
 
 
@@ -148,7 +158,9 @@ def _bars(gains: Mapping[str, float], title: str, label: str) -> Figure:
     axes = figure.subplots()
     bars = axes.barh(range(len(names)), [gains[name] for name in names], 0.62, color=ACCENT)
     axes.bar_label(bars, [amount(gains[name], 3) for name in names], padding=3)
-    shared.label_rows(axes, map(shortened, names))
+    shared.label_rows(axes, told_apart(names).values())
+    if len(names) < len(gains):
+        title += f": the top {len(names)} of {len(gains):,}"
     shared.in_amounts(axes.xaxis)
     axes.set(title=title, xlabel=label, xlim=(0, 1.15 * max(gains.values()) or 1))
     return figure
