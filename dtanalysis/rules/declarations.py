@@ -1,7 +1,7 @@
 """Features and outputs as a file declares them, and values as a file spells them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -32,6 +32,7 @@ _SPELLINGS: Mapping[FeatureType, re.Pattern[str]] = {
     ),
     "date": re.compile(r"\d{4}-\d\d-\d\d", re.ASCII),
 }
+_GROUPED_DIGITS = re.compile(r"[-+]?\d+(,\d+)+(\.\d+)?")
 
 
 def value_from_text(kind: FeatureType, text: str) -> Value:
@@ -69,6 +70,25 @@ def inferred_output(name: str, texts: Sequence[str | None]) -> Feature:
             if all(map(spelling.fullmatch, filled)) and not all("/" in text for text in filled):
                 return Feature(name, kind, optional=optional)
     return Feature(name, "category", optional=optional)
+
+
+def require_label(text: str, features: Collection[str]) -> None:
+    """Refuse a result that would become a label, though it was surely meant as a number."""
+    if isinstance(text, Quoted):
+        return
+    if _GROUPED_DIGITS.fullmatch(text):
+        raise InputError(
+            f"the result {text} has a comma, so it would be a label and not a number",
+            remedy="Write it as in 1200.5, or put it in quotes if it is a label.",
+        )
+    names: tuple[str, ...] = ()
+    with suppress(InputError):
+        names = parse_expression(text).names if re.search(r"[*/+(]| - ", text) else ()
+    if names and all(name in features for name in names):
+        raise InputError(
+            f'the result "{text}" is a formula, but a rule can give only a fixed value',
+            remedy="Work it out from the rule's result, or put it in quotes if it is a label.",
+        )
 
 
 def read_features(entries: Mapping[str, FeatureEntry], document: Document) -> dict[str, Feature]:

@@ -12,7 +12,13 @@ from dtanalysis.core.regions import Region
 from dtanalysis.core.syntax import plain_number
 from dtanalysis.files.validation import validate
 from dtanalysis.files.yaml import Document, garbage_collection_paused, is_null, parse_yaml
-from dtanalysis.rules.declarations import declared, inferred_output, read_features, value_from_text
+from dtanalysis.rules.declarations import (
+    declared,
+    inferred_output,
+    read_features,
+    require_label,
+    value_from_text,
+)
 from dtanalysis.rules.faults import outside_domain
 from dtanalysis.rules.model import OTHERWISE, Results, Rule, RuleSet, RuleTest
 from dtanalysis.rules.schema import ExampleEntry, RuleEntry, RuleSetFile
@@ -111,6 +117,11 @@ class _Reader:
             texts = [each[name] for each in keyed if name in each]
             scalars = [each for each in texts if not isinstance(each, list | dict)]
             outputs[name] = replace(inferred_output(name, scalars), place=place_at("rules", 0))
+            for index, each in enumerate(keyed if outputs[name].type == "category" else ()):
+                if isinstance(text := each.get(name), str):
+                    keys = ("rules", index, "then") if index < len(file.rules) else (OTHERWISE,)
+                    with located(place_at(*keys)):
+                        require_label(text, file.features)
         return outputs
 
     def _rule(self, index: int, entry: RuleEntry) -> Rule:

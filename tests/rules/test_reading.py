@@ -149,3 +149,22 @@ def test_a_file_with_one_word_changed_is_refused_clearly_or_works(project):
         assert read(rule_set_to_yaml(rules)) == rules
         assert all(finding.place.line for finding in verify(rules))
     assert 0 < working < 250
+
+
+RESULT = """features: {{income: {{type: number}}}}
+rules:
+- when: income < 5
+  then: {}
+otherwise: 0"""
+
+
+@pytest.mark.parametrize("result", ["income * 5%", "min(income, 9)", "1,200", "1,5"])
+def test_a_result_that_was_meant_as_a_number_does_not_become_a_label(result):
+    with pytest.raises(InputError, match="the result") as caught:
+        read(RESULT.format(result))
+    assert caught.value.place.line == 4
+
+
+@pytest.mark.parametrize("result", ['"1,200"', "'income * 2'", "income", "income/age", "A+"])
+def test_other_results_are_labels(result):
+    assert read(RESULT.format(result)).rules[0].then == (result.strip("\"'"),)
