@@ -18,6 +18,10 @@ class Checked:
     def passed(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
 
+    def __str__(self) -> str:
+        lines = (f"{each.severity} {each.code}: {each.message}" for each in self.findings)
+        return "\n".join([*lines, "passed" if self.passed else "did not pass"])
+
     def to_dict(self) -> dict[str, Any]:
         return {"passed": self.passed, "findings": [each.to_dict() for each in self.findings]}
 

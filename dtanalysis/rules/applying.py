@@ -18,6 +18,7 @@ from dtanalysis.files.table_writing import write_table
 from dtanalysis.files.tables import PARQUET_SUFFIXES, Table, as_table, stream_table
 from dtanalysis.rules.engine import Run, evaluate
 from dtanalysis.rules.model import INVALID_COLUMN, RULE_COLUMN, RuleSet
+from dtanalysis.rules.unmet import LabelWatch, UnmetLabels
 
 _FAULTS_SHOWN = 10
 
@@ -30,9 +31,11 @@ class Applied:
     rows: int
     invalid: int
     by_rule: Mapping[str, int]
+    unmet_labels: tuple[UnmetLabels, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "by_rule": dict(self.by_rule)}
+        unmet = [each._asdict() for each in self.unmet_labels]
+        return {**vars(self), "by_rule": dict(self.by_rule), "unmet_labels": unmet}
 
 
 def apply_to_frame(
@@ -59,7 +62,7 @@ def apply_to_frame(
 
 
 def apply_to_file(
-    rules: RuleSet,
+    rules: RuleSet | PathLike,
     data: PathLike,
     output: PathLike,
     *,
@@ -72,15 +75,19 @@ def apply_to_file(
 
     The rows pass through a batch at a time. The output is written whole or not at all.
     """
+    from dtanalysis.convert.loading import as_rule_set
+
+    rules = as_rule_set(rules)
     check_output(output, [data, rules.file])
     first, share = next(batches := batches_for([rules], data, table_options))
     check_new_columns(rules, first.headings, keep_invalid, prefix, first.file)
     by_rule, tally = np.zeros(len(rules.names), np.int64), {"rows": 0, "invalid": 0}
-    holds_lists = Path(output).suffix.lower() in PARQUET_SUFFIXES
+    holds_lists, watch = Path(output).suffix.lower() in PARQUET_SUFFIXES, LabelWatch(rules)
 
     def frames() -> Iterator[pl.DataFrame]:
         for table, share_done in chain([(first, share)], batches):
             run, added = _decided(rules, table, keep_invalid, prefix)
+            watch.see(table)
             by_rule[:] += run.rule_counts
             tally["rows"] += table.row_count
             tally["invalid"] += int(run.invalid.sum())
@@ -89,7 +96,8 @@ def apply_to_file(
 
     write_table(output, frames(), like=first, inputs=[data, rules.file])
     names = rules.names if rules.otherwise else rules.names[:-1]
-    return Applied(str(output), **tally, by_rule=dict(zip(names, by_rule.tolist(), strict=False)))
+    counts = dict(zip(names, by_rule.tolist(), strict=False))
+    return Applied(str(output), **tally, by_rule=counts, unmet_labels=watch.findings())
 
 
 def batches_for(

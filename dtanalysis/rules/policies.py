@@ -16,7 +16,8 @@ IN_WORDS: Mapping[HitPolicy, str] = {
     "unique": "At most one rule may match a row.",
     "first": "The first rule that matches decides.",
     "any": "Rules that match the same row must agree.",
-    "priority": "Of the rules that match, the one whose result is listed first decides.",
+    "priority": "Of the rules that match, the one whose result ranks highest decides. "
+    "Results rank as their allowed values are listed.",
     "collect": "Every rule that matches gives its result, in this order.",
     "ranked": "Every rule that matches gives its result, in the order of the listed results.",
     "sum": "The results of the rules that match are added up.",

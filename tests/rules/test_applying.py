@@ -207,3 +207,26 @@ def test_apply_takes_the_options_for_reading_a_file(tmp_path):
     rules = read("features: {x: {type: category}}\nrules: [{when: x == 'да', then: 1}]")
     (path := tmp_path / "rows.csv").write_text("x\nда\n", "cp1251")
     assert rules.apply(path, table_options=TableOptions(encoding="cp1251"))["result"][0] == 1
+
+
+ZIPS = """
+features: {zip: {type: category}}
+hit: first
+rules: [{when: 'zip in ["00501", "10001"]', then: near}]
+otherwise: far
+"""
+
+
+@pytest.mark.parametrize(
+    ("cells", "unmet"),
+    [
+        ("501 10001 94103", [("zip", ("00501",), ("501", "94103"))]),
+        ("00501 10001 94103", []),
+        ("10001", []),
+    ],
+)
+def test_a_label_that_seems_respelled_is_pointed_out(tmp_path, cells, unmet):
+    (tmp_path / "rules.yaml").write_text(ZIPS)
+    (tmp_path / "in.csv").write_text("\n".join(["zip", *cells.split()]))
+    applied = apply_to_file(tmp_path / "rules.yaml", tmp_path / "in.csv", tmp_path / "out.csv")
+    assert list(applied.unmet_labels) == unmet

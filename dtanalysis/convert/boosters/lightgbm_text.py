@@ -77,7 +77,7 @@ class LightGBMModel(SavedBooster):
             raise InputError(
                 "the model does not say which of its columns were pandas categories",
                 remedy="Give the training data too (--data, or data=), "
-                "with those columns as text or as pandas categories.",
+                "with those columns as text. Categories that are numbers need a pandas frame.",
             )
         return dict(zip(positions, lists, strict=True))
 

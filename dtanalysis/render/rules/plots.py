@@ -92,11 +92,13 @@ def _columns(rules: RuleSet, lines: list[Line]) -> list[_Column]:
         _Column("Rule", [_wrapped(line.name, 26) for line in lines], {}),
         _Column("When all of these are true", conditions, {"family": MONOSPACE, "size": 9}),
     ]
+    has_actions = any("payoff" in line.evidence for line in lines)
+    result_heading = "Action" if has_actions else rules.target or "Result"
     for at, (name, output) in enumerate(rules.outputs.items()):
         values = [line.results[at] for line in lines]
         colour = _palette(values, output.type in ("category", "boolean"))
         cells = [_wrapped(result_text(value), 24) for value in values]
-        heading = (rules.target or "Result") if name == "result" else name
+        heading = result_heading if name == "result" else name
         columns.append(_Column(heading, cells, {"weight": "bold"}, list(map(colour, values))))
     if certainty := certainty_heading(lines):
         columns.append(_Column(certainty, [[line.certainty] for line in lines], {}))

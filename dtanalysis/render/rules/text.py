@@ -57,6 +57,11 @@ def applied_text(applied: "Applied") -> str:
     if applied.invalid:
         rows_are = counted(applied.invalid, "row is", "rows are")
         lines.append(f"{rows_are} invalid, with no result. The last column gives the reason.")
+    lines += (
+        f'The rules name {listed(labels, 3)} for "{column}", but no row has that. Rows have '
+        f"{listed(found)}, which no rule names: check the spelling."
+        for column, labels, found in applied.unmet_labels
+    )
     return printable("\n".join(lines))
 
 
