@@ -17,20 +17,38 @@ _OTHER_SIGNS = {
     "\u066a": "%",
     **dict.fromkeys("\u00a0\u202f\u2009'\u2019", " "),
 }
-_CURRENCY = r"\p{Sc}"
+_CURRENCY_SIGN = r"[A-Z]{1,2}\$|\p{Sc}"
+_CURRENCY_WORD = (
+    "(?:AED|AUD|BGN|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|HUF|IDR|ILS|INR|IRR|JPY|KRW|MXN|NOK|NZD|PLN"
+    "|RON|RUB|SAR|SEK|SGD|TRY|UAH|USD|ZAR|Fr|Ft|Kč|kr|lei|Rp|Rs|TL|zł|грн|лв|руб|ریال|تومان)\\.?"
+)
+_BEFORE = rf"(?:{_CURRENCY_SIGN}|{_CURRENCY_WORD}\s)"
+_AFTER = rf"(?:{_CURRENCY_SIGN}|{_CURRENCY_WORD})"
+
+
+def may_be_numbers(text: pl.Series) -> bool:
+    return bool(text.str.contains(rf"^\W*{_BEFORE}?[\W\d]*\d[\W\deE]*{_AFTER}?\W*$").any())
 
 
 def bare_numbers(text: pl.Series) -> pl.Series:
     """The cells with only digits, marks and a sign left, where they are numbers at all."""
     text = text.str.replace_many(_OTHER_SIGNS)
     # Amounts in two currencies are not one quantity, so their signs stay and they do not parse.
-    if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
-        text = text.str.replace(rf"\s*{_CURRENCY}\s*", "")
+    if len(currencies := _currencies(text)) == 1:
+        sign = pl.escape_regex(currencies[0])
+        text = text.str.replace(rf"^([-+(]?)\s*{sign}\s*", "${1}")
+        text = text.str.replace(rf"\s*{sign}\s*([-)]?)$", "${1}")
     return (
         text.str.replace(r"^\((.+)\)$", "-$1")
         .str.replace(r"^(\d.*)-$", "-$1")
         .str.replace(r"\s*%$", "e-2")
     )
+
+
+def _currencies(text: pl.Series) -> pl.Series:
+    shapes = text.str.replace(r"[0-9](.*[0-9])?", "0").unique()
+    found = (shapes.str.extract(each) for each in (rf"^[-+( ]*({_BEFORE})", rf"0\)?\s*({_AFTER})"))
+    return pl.concat(found).str.strip_chars().drop_nulls().unique()
 
 
 def read_numbers(bare: pl.Series, mark: DecimalMark) -> pl.Series:

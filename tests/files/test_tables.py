@@ -363,3 +363,46 @@ def test_a_pipe_is_refused_before_any_row_is_lost(tmp_path):
     os.mkfifo(tmp_path / "t.csv")
     with pytest.raises(InputError, match="not a pipe"):
         as_table(tmp_path / "t.csv")
+
+
+FEES = [str(fee) for fee in range(100, 300)]
+
+
+@pytest.mark.parametrize("word", ["unknown", "NA"])
+def test_a_word_among_numbers_is_reported_in_a_frame_too(word):
+    data = {"fee": [*FEES, word]}
+    frame, faults = as_table(data).typed_leniently()
+    assert frame["fee"].to_list() == [*range(100, 300), None]
+    assert f'"{word}" in column "fee" (row 201)' in str(faults["fee"])
+    assert typed(data, missing=word) == frame.to_dict(as_series=False)
+
+
+@pytest.mark.parametrize("codes", [FEES, [*FEES, "00501", "unknown"], ["0", "1", "3+"] * 9])
+def test_codes_in_a_frame_stay_labels(codes):
+    assert typed({"code": codes}) == {"code": codes}
+
+
+def test_several_different_words_among_many_numbers_are_stray(write):
+    with pytest.raises(InputError, match='"tbd" in column'):
+        typed(write("t.csv", "\n".join(["fee", *FEES, "tbd", "n.a.", "refused", "unknown"])))
+
+
+@pytest.mark.parametrize(
+    "amount", ["-1 200,50 Ft", "EUR -1200.5", "-CHF 1'200.50", "(R$ 1.200,50)", "-1200,5zł"]
+)
+def test_amounts_in_one_currency_are_numbers(write, amount):
+    assert typed(write("t.csv", f"a;b\n{amount};x\n"))["a"] == [-1200.5]
+    assert typed({"a": [amount]})["a"] == [-1200.5]
+
+
+@pytest.mark.parametrize("units", [["kg"], ["EUR", "Ft"]])
+def test_amounts_with_other_units_are_reported(units):
+    with pytest.raises(InputError, match="numbers with units"):
+        typed({"a": [f"{fee} {unit}" for fee in FEES for unit in units]})
+
+
+def test_iso_times_in_a_frame_are_times():
+    assert typed({"day": ["2024-01-03", None], "at": ["2024-01-03T06:16:41Z", None]}) == {
+        "day": [date(2024, 1, 3), None],
+        "at": [datetime(2024, 1, 3, 6, 16, 41), None],
+    }
