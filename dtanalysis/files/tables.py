@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ from dtanalysis.core.errors import InputError, Place, absent_column
 from dtanalysis.core.features import FeatureType
 from dtanalysis.files.access import PathLike, existing_file
 from dtanalysis.files.columns import Column, ColumnReader, ColumnType
+from dtanalysis.files.footers import footer_kind
 from dtanalysis.files.frames import to_polars
 from dtanalysis.files.inference import infer
 from dtanalysis.files.spelling import Spelling
@@ -95,6 +96,12 @@ class Table:
         """
         headings = self.headings if columns is None else list(dict.fromkeys(columns))
         self.require(*headings)
+        if self._footer:
+            raise InputError(
+                f"the last row is {self._footer}, not a record",
+                self.place(self.row_count - 1),
+                remedy="Remove it. If it is a record, move it above another row.",
+            )
         for heading in (each for each in headings if each[:1] == "^" and each[-1] == "$"):
             raise InputError(
                 f'the heading "{heading}" starts with ^ and ends with $, '
@@ -109,6 +116,10 @@ class Table:
                 typed[heading] = self._typed(heading, (declared or {}).get(heading))
         faults = {heading: fault for heading, (_, fault) in typed.items() if fault is not None}
         return pl.DataFrame({heading: values for heading, (values, _) in typed.items()}), faults
+
+    @cached_property
+    def _footer(self) -> str | None:
+        return footer_kind(self.frame, self.spelling)
 
     def _typed(
         self, heading: str, declared: Declared | None

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import yaml
 
 from dtanalysis.core.errors import InputError, Place
+from dtanalysis.core.slips import split_number
 from dtanalysis.files.access import PathLike, read_bytes
 
 MAX_BYTES = 200_000_000
@@ -24,7 +26,8 @@ _NO_BREAK_SPACE = "this line has a no-break space, as text copied from a web pag
 _SPACE_REMEDY = "Replace each with an ordinary space."
 _COMMA_REMEDY = (
     "Write numbers without separators and with a decimal point (120000.5), "
-    'and put quotes round an expression with a comma ("max(a, b)").'
+    'and put quotes round an expression with a comma ("max(a, b)"). '
+    "Between two values, put a space after the comma."
 )
 
 
@@ -141,6 +144,7 @@ def _build(parser: Any, file: str | None) -> Listed:
     inline = False
     enclosing: list[tuple[Any, bool, str | None, int]] = []
     anchors: dict[str, tuple[Node, int]] = {}
+    items: list[Any] = []
     size = aliased = 0
     node: Any
     for event in iter(parser.get_event, None):
@@ -153,6 +157,9 @@ def _build(parser: Any, file: str | None) -> Listed:
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = _new(Keyed if kind is yaml.MappingStartEvent else Listed, line)
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            if items:
+                _check_commas(items, file)
+                items = []
             finished = parent
             parent, inline, anchor, size_before = enclosing.pop()
             if anchor:
@@ -169,6 +176,8 @@ def _build(parser: Any, file: str | None) -> Listed:
         if type(parent) is Listed:
             if inline and parent and _is_digit_group(parent[-1], node):
                 raise _split_by_comma(f"{parent[-1]},{node}", Place(file, line))
+            if inline and type(node) is str:
+                items.append(event)
             parent.lines[len(parent)] = line
             parent.append(node)
         elif key is None:
@@ -180,7 +189,14 @@ def _build(parser: Any, file: str | None) -> Listed:
             parent.lines[key] = line
         else:
             if node is None and inline:
-                raise _key_without_value(key, parent, Place(file, parent.lines[key]))
+                place = Place(file, parent.lines[key])
+                if (
+                    key.isdigit()
+                    and _touch(event, ahead := parser.peek_event())
+                    and ahead.value[:1].isdigit()
+                ):
+                    raise _split_by_comma(f"{key},{ahead.value}", place)
+                raise _key_without_value(key, parent, place)
             parent[key], key = node, None
         if kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             enclosing.append((parent, inline, event.anchor, size + aliased - 1))
@@ -228,6 +244,22 @@ def _is_digit_group(before: Node, node: Node) -> bool:
         and node.startswith("000")
         and re.fullmatch(r"-?[1-9]\d{0,2},000(\.\d+)?", f"{before},{node}") is not None
     )
+
+
+def _touch(first: Any, second: Any) -> bool:
+    """Whether a comma, and no space, parts a scalar from the next."""
+    return type(second) is yaml.ScalarEvent and second.start_mark.index == first.end_mark.index + 1
+
+
+def _check_commas(items: list[Any], file: str | None) -> None:
+    """Refuse `[1,500, 2,500]`. The items are the events of an inline list's plain scalars."""
+    if not any(map(_touch, items, items[1:])):
+        return
+    for line, events in groupby(items, lambda event: event.start_mark.line + 1):
+        row = list(events)
+        rest = (("," if _touch(a, b) else ", ") + b.value for a, b in pairwise(row))
+        if number := split_number(row[0].value + "".join(rest)):
+            raise _split_by_comma(number, Place(file, line))
 
 
 def _split_by_comma(text: str, place: Place) -> InputError:

@@ -406,3 +406,22 @@ def test_iso_times_in_a_frame_are_times():
         "day": [date(2024, 1, 3), None],
         "at": [datetime(2024, 1, 3, 6, 16, 41), None],
     }
+
+
+RECORDS = "name,a,b\nv,1,10\nw,2,20.5\nx,3,30\ny,4,40\n"
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,10,100.5", "TOTAL:,99,", ",10,100.5", "All,10,100.5", "Source: bank records,,"]
+)
+def test_a_footer_is_refused_with_its_line(write, last):
+    path = write("t.csv", f"{RECORDS}\n{last}\n")
+    with pytest.raises(InputError, match=r"t\.csv:7: the last row is a"):
+        typed(path)
+    with pytest.raises(InputError, match="the last row is a"):
+        typed(pd.read_csv(path))
+
+
+@pytest.mark.parametrize("last", ["Total,5,50", "z,10,50", "Ann Lee,,", ",5,", "z,500,5000"])
+def test_an_unusual_last_record_is_no_footer(write, last):
+    assert len(typed(write("t.csv", f"{RECORDS}{last}\n"))["a"]) == 5
