@@ -1,5 +1,6 @@
 """One column of a table, read as a stated type."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from dtanalysis.core.features import (
 )
 from dtanalysis.core.syntax import plain_number, shortened
 from dtanalysis.core.thresholds import number_text
-from dtanalysis.files.date_cells import read_moments
+from dtanalysis.files.date_cells import SHORT_YEAR, first_hijri, read_moments
 from dtanalysis.files.label_cells import respelled
 from dtanalysis.files.number_cells import bare_numbers, read_numbers
 from dtanalysis.files.spelling import Convention, Spelling
@@ -50,6 +51,8 @@ class Column:
         rows = self.invalid.arg_true()
         cell, place = shortened(str(self.cells[rows[0]])), self.place(rows[0])
         wanted = _LIKE_OTHER_TIMES if self.type == "timestamp" else wanted_instead(self.type, cell)
+        if self.type in ("date", "timestamp") and re.match(SHORT_YEAR, cell):
+            wanted = "a certain date (write its year with four digits)"
         where = "" if place.line else f" (row {rows[0] + 1})"
         return InputError(
             f'"{cell}" in column "{self.heading}"{where} is not {wanted}',
@@ -109,6 +112,14 @@ class ColumnReader:
     def moments(self, text: pl.Series) -> pl.DataFrame:
         """Text as `local` times and their `offset` from UTC."""
         distinct = text.drop_nulls().unique(maintain_order=True)
+        if cell := first_hijri(distinct):
+            raise InputError(
+                f'"{cell}" in column "{self.heading}" looks like a date of the Persian or '
+                "Islamic calendar, and only Gregorian dates are read",
+                self.place(text.index_of(cell) or 0),
+                remedy="Convert the column, or declare it as a category.",
+                code="ambiguous-value",
+            )
         orders: tuple[DateOrder, DateOrder] = ("dmy", "mdy")
         order = self.spelling.options.date_order
         if order is None and distinct.str.contains(r"^\d\d?[-/ ]\d").any():

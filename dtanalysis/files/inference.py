@@ -8,7 +8,7 @@ import polars as pl
 from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import LARGEST_INTEGER, PLACEHOLDERS
 from dtanalysis.files.columns import Column, ColumnReader
-from dtanalysis.files.date_cells import may_be_dates
+from dtanalysis.files.date_cells import SHORT_YEAR, may_be_dates
 from dtanalysis.files.number_cells import looks_like_codes, may_be_numbers
 
 Typed: TypeAlias = tuple[pl.Series, InputError | None]
@@ -61,7 +61,9 @@ def _frame_text(reader: ColumnReader, sample: pl.Series) -> Typed | None:
 
 
 def _times(reader: ColumnReader) -> Typed | None:
-    if not _is_mostly(column := reader.read("timestamp")):
+    column = reader.read("timestamp")
+    lack_a_century = column.cells.filter(column.invalid).str.strip_chars().str.contains(SHORT_YEAR)
+    if not (_is_mostly(column) or lack_a_century.all()):
         return None
     return _wall_clock(reader, column), _outcome(column)[1]
 

@@ -425,3 +425,27 @@ def test_a_footer_is_refused_with_its_line(write, last):
 @pytest.mark.parametrize("last", ["Total,5,50", "z,10,50", "Ann Lee,,", ",5,", "z,500,5000"])
 def test_an_unusual_last_record_is_no_footer(write, last):
     assert len(typed(write("t.csv", f"{RECORDS}{last}\n"))["a"]) == 5
+
+
+@pytest.mark.parametrize("cell", ["1402/04/31", "۱۴۰۲/۰۵/۲۶", "26/05/1402"])
+def test_a_persian_date_is_refused_with_the_cause(write, cell):
+    with pytest.raises(InputError, match=r"t\.csv:3.*Persian"):
+        typed(write("t.csv", f"day\n2024-01-03\n{cell}\n"))
+
+
+def test_persian_dates_in_iso_form_are_refused():
+    with pytest.raises(InputError, match="Persian"):
+        typed({"day": [f"1402-04-{day}" for day in range(10, 20)]})
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["Wed, 6 Sep 2023", "06SEP2023", "06SEP2023:00:00:00", "2023. szept. 6.", "06.09.2023 \u0433."],
+)
+def test_more_spellings_of_a_date(write, cell):
+    assert typed(write("t.csv", f"day;n\n{cell};1\n"))["day"] == [date(2023, 9, 6)]
+
+
+def test_dates_without_a_century_are_reported(write):
+    with pytest.raises(InputError, match="four digits"):
+        typed(write("t.csv", "born\n26/05/55\n18/01/62\n"))
