@@ -22,7 +22,7 @@ from dtanalysis.core.syntax import plain_number, shortened
 from dtanalysis.core.thresholds import number_text
 from dtanalysis.files.date_cells import SHORT_YEAR, first_hijri, read_moments
 from dtanalysis.files.label_cells import respelled
-from dtanalysis.files.number_cells import bare_numbers, read_numbers
+from dtanalysis.files.number_cells import ACCOUNTING_ZERO, bare_numbers, read_numbers
 from dtanalysis.files.spelling import Convention, Spelling
 from dtanalysis.files.table_options import DateOrder, DecimalMark
 
@@ -84,6 +84,8 @@ class ColumnReader:
             present = values = self._labels(labels)
         else:
             present = self.present(PLACEHOLDERS)
+            if kind in ("number", "integer"):
+                present = self._with_zeros(present)
             values = self._converted(present, kind)
         if kind in ("number", "integer"):
             valid = values.is_finite()
@@ -143,6 +145,11 @@ class ColumnReader:
             return None
         self.spelling.note_points(self.heading, cells)
         return numbers
+
+    def _with_zeros(self, present: pl.Series) -> pl.Series:
+        if self.cells.dtype != pl.String or "-" in self.spelling.options.missing:
+            return present
+        return present.set(self.cells.str.contains(ACCOUNTING_ZERO).fill_null(False), "0")
 
     def _labels(self, labels: Collection[str]) -> pl.Series:
         cells = self.present(keep=labels)

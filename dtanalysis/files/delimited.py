@@ -1,5 +1,6 @@
 """CSV and its kin, as batches of untouched text cells."""
 
+import codecs
 import csv
 import io
 import json
@@ -44,6 +45,7 @@ class DelimitedFile:
     encoding: str
     separator: str
     header: Header
+    byte_order_mark: bool
 
     def batches(self) -> Iterator[Batch]:
         """At least one batch."""
@@ -119,8 +121,9 @@ class DelimitedFile:
 
 def open_delimited(path: Path, options: TableOptions) -> DelimitedFile:
     with path.open("rb") as source:
-        # The standard library tells UTF-8, UTF-16 and UTF-32 apart by the first bytes.
-        encoding = options.encoding or json.detect_encoding(source.read(4))
+        first_bytes = source.read(4)
+    # The standard library tells UTF-8, UTF-16 and UTF-32 apart by the first bytes.
+    encoding = options.encoding or json.detect_encoding(first_bytes)
     with _opened(path, encoding) as start:
         text = start.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
     if "\0" in text:
@@ -133,9 +136,9 @@ def open_delimited(path: Path, options: TableOptions) -> DelimitedFile:
     if len(separator.encode()) != 1 or separator in '"\r\n':
         raise InputError(f'"{separator}" cannot be a separator', remedy="Give one ASCII character.")
     rows = list(_rows(top, separator, path, whole=False))
-    return DelimitedFile(
-        path, encoding, separator, find_header(rows, str(path), options.header_line)
-    )
+    header = find_header(rows, str(path), options.header_line)
+    marked = first_bytes.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return DelimitedFile(path, encoding, separator, header, marked)
 
 
 def _opened(path: Path, encoding: str) -> TextIO:

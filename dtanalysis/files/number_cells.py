@@ -24,6 +24,8 @@ _CURRENCY_WORD = (
 )
 _BEFORE = rf"(?:{_CURRENCY_SIGN}|{_CURRENCY_WORD}\s)"
 _AFTER = rf"(?:{_CURRENCY_SIGN}|{_CURRENCY_WORD})"
+ACCOUNTING_ZERO = rf"^ -   $|^ *({_BEFORE} *- *|- *{_AFTER} *)$"
+"""Excel's accounting format writes zero as a dash, padded just so or beside the currency."""
 
 
 def may_be_numbers(text: pl.Series) -> bool:

@@ -26,6 +26,7 @@ class Spelling:
     options: TableOptions = AUTOMATIC
     loose: bool = False
     separator: str = ","
+    byte_order_mark: bool = False
     unnamed: Collection[str] = ()
     stored: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     settled: dict[tuple[str, str], str] = field(default_factory=dict)

@@ -53,7 +53,12 @@ def _write_text(path: Path, batches: Iterator[pl.DataFrame], spelling: Spelling)
         for number, frame in enumerate(batches):
             if number == 0:
                 top = pl.DataFrame([_headings(frame, spelling)], orient="row")
-                top.write_csv(output, include_header=False, separator=separator)
+                top.write_csv(
+                    output,
+                    include_bom=spelling.byte_order_mark,
+                    include_header=False,
+                    separator=separator,
+                )
             frame.write_csv(
                 output,
                 include_header=False,

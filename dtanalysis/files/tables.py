@@ -205,7 +205,13 @@ def _text_batches(
     from dtanalysis.files.delimited import open_delimited
 
     text = open_delimited(path, options)
-    spelling = Spelling(options, loose=True, separator=text.separator, unnamed=text.header.blank)
+    spelling = Spelling(
+        options,
+        loose=True,
+        separator=text.separator,
+        byte_order_mark=text.byte_order_mark,
+        unnamed=text.header.blank,
+    )
     if whole:
         frames, lines, _ = zip(*text.batches(), strict=True)
         table = Table(pl.concat(frames), str(path), spelling, line_of=partial(_nth, lines))

@@ -1,9 +1,12 @@
 """One sheet of an Excel or OpenDocument workbook, as a frame."""
 
+import re
+import zipfile
 from datetime import date, datetime
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError
@@ -18,6 +21,7 @@ MAX_CELLS = 50_000_000
 
 _SAMPLE_ROWS = 100
 _LARGEST_WHOLE = 1e15
+_UNSAVED = re.compile(rb"</f>\s*(?:<v\s*/>|<v></v>)?\s*</c>")
 
 
 def read_sheet(path: Path, options: TableOptions) -> tuple[pl.DataFrame, Header, Spelling]:
@@ -70,7 +74,44 @@ def _rows(workbook: CalamineWorkbook, name: str | None, place: Place) -> list[li
             place,
             remedy="Clear stray cells far from the table, or save it as CSV.",
         )
+    if cell := _unsaved_formula(str(place.file), filled[0].name):
+        raise InputError(
+            f"the formula in cell {cell} has no saved value",
+            place,
+            remedy="Open the workbook in a spreadsheet program, and save it.",
+        )
     return filled[0].to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+
+
+def _unsaved_formula(file: str, sheet: str) -> str | None:
+    """Libraries write formulas without computing them, and calamine gives those as empty cells."""
+    try:
+        with zipfile.ZipFile(file) as book, book.open(_part_of(book, sheet)) as part:
+            text = b""
+            while more := part.read(1 << 22):
+                text = text[-(1 << 16) :] + more
+                for found in _UNSAVED.finditer(text):
+                    start = text.rfind(b"<c ", 0, found.start())
+                    tag = text[start : text.find(b">", start)].decode()
+                    # A formula whose value is empty text has the type "str".
+                    if 't="str"' not in tag and (cell := re.search(r' r="(\w+)"', tag)):
+                        return cell[1]
+    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):
+        pass  # Only .xlsx and .xlsm have these parts.
+    return None
+
+
+def _part_of(book: zipfile.ZipFile, sheet: str) -> str:
+    sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+    ids = {
+        each.get("name"): value
+        for each in sheets
+        for key, value in each.items()
+        if key.endswith("}id")
+    }
+    target = {each.get("Id"): each.get("Target", "") for each in links}[ids[sheet]]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
 
 
 def _cell(value: Any) -> Any:

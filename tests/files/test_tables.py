@@ -449,3 +449,27 @@ def test_more_spellings_of_a_date(write, cell):
 def test_dates_without_a_century_are_reported(write):
     with pytest.raises(InputError, match="four digits"):
         typed(write("t.csv", "born\n26/05/55\n18/01/62\n"))
+
+
+def test_an_accounting_dash_is_zero_and_a_plain_one_is_missing(write):
+    path = write("t.csv", "a,b\n -   , $-   \n-, - \n 1.50 , $2.50 \n")
+    assert typed(path) == {"a": [0, None, 1.5], "b": [0, None, 2.5]}
+    assert typed(path, missing="-")["a"] == [None, None, 1.5]
+
+
+def test_a_formula_without_a_saved_value_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    for title, cell in (("plain", 2), ("computed", "=A2*2")):
+        sheet = book.create_sheet(title)
+        for each in ("x", 1, cell, 3):
+            sheet.append([each])
+    book.save(tmp_path / "t.xlsx")
+    assert typed(tmp_path / "t.xlsx", sheet="plain") == {"x": [1, 2, 3]}
+    with pytest.raises(InputError, match="cell A3 has no saved value"):
+        typed(tmp_path / "t.xlsx", sheet="computed")
+
+
+def test_a_byte_order_mark_is_written_back(write, tmp_path):
+    table = as_table(path := write("in.csv", "\ufeffa,b\n1,é\n".encode()))
+    write_table(tmp_path / "out.csv", [table.frame[:0], table.frame], table)
+    assert (tmp_path / "out.csv").read_bytes() == path.read_bytes()
