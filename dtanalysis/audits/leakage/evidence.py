@@ -37,8 +37,9 @@ def evidence(sample: Sample, shown: Column, **figures: Any) -> dict[str, Any]:
         "labels": _names(groups),
         "series": dict(zip(names, series.tolist(), strict=True)),
     }
+    # With fewer places, a page would round a share twice, and differ from the message.
     rounded = {
-        key: round(float(value), 4) if isinstance(value, float) else value
+        key: round(float(value), 10) if isinstance(value, float) else value
         for key, value in figures.items()
     }
     return {"rows": sample.rows, **rounded, "plot": plot}

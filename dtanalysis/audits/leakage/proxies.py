@@ -76,7 +76,7 @@ def describe(relation: Relation) -> str:
         return f"{source} {'rises' if relation.rising else 'falls'} in step with {result} in {rows}"
     if len(relation.cuts) > 3:
         return f"{result} is {source} cut into {len(relation.cuts) + 1} ranges, in {rows}"
-    cuts = ", ".join(relation.source.spell(cut) for cut in relation.cuts)
+    cuts = " and just above ".join(relation.source.spell(cut) for cut in relation.cuts)
     return f"cutting {source} just above {cuts} gives {result} in {rows}"
 
 

@@ -1,6 +1,7 @@
 """The few words that describe a node or a branch, shared by the text and the pictures."""
 
 import math
+import re
 from datetime import date
 from typing import Any
 
@@ -9,6 +10,12 @@ from dtanalysis.core.thresholds import number_text
 from dtanalysis.render.captions import one_line, shortened
 from dtanalysis.trees.encoding import label_text
 from dtanalysis.trees.model import Tree
+
+MOST_LABELS = 8
+_LABEL = r'"(?:[^"\\]|\\.)*"'
+_LONG_LIST = re.compile(
+    rf" in \[((?:{_LABEL}, ){{{MOST_LABELS - 1}}}{_LABEL})((?:, {_LABEL}){{2,}})\]"
+)
 
 
 def abridged(name: str, most: int) -> str:
@@ -21,6 +28,13 @@ def brief_condition(condition: str, heading: str, most: int) -> str:
     """A long heading gives way to the test that follows it."""
     room = max(most // 2, most - len(condition) + len(heading))
     return shortened(condition.replace(heading, abridged(heading, room), 1), most)
+
+
+def brief_lists(condition: str) -> str:
+    """A long list of labels as its first few, and a count of the rest."""
+    return _LONG_LIST.sub(
+        lambda found: f" in [{found[1]} and {len(re.findall(_LABEL, found[2])):,} more]", condition
+    )
 
 
 def class_names(tree: Tree, output: int = 0) -> list[str]:

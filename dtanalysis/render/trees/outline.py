@@ -5,7 +5,7 @@ from typing import Any
 
 from dtanalysis.core.numbers import counted
 from dtanalysis.render.terminal import printable
-from dtanalysis.render.trees.labels import answer, evidence
+from dtanalysis.render.trees.labels import answer, brief_lists, evidence
 from dtanalysis.trees.model import Tree
 from dtanalysis.trees.settings import is_count, require
 from dtanalysis.trees.subjects import tree_of
@@ -51,7 +51,7 @@ def _lines(tree: Tree, max_depth: int | None) -> Iterator[str]:
     waiting = [(0, "", "")]
     while waiting:
         node, lead, indent = waiting.pop()
-        line = f"{lead}[{node}] {condition_into(tree, node) if node else 'all rows'}"
+        line = f"{lead}[{node}] {brief_lists(condition_into(tree, node)) if node else 'all rows'}"
         if tree.is_leaf(node):
             yield f"{line} → {answer(tree, node)} ({evidence(tree, node)})"
         elif tree.node_depth[node] == max_depth:
