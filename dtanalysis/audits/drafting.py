@@ -1,6 +1,6 @@
 """A contract to fill in, drafted from a table. No column is guessed to be known in time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,13 @@ from dtanalysis.audits.leakage.sample import blocked
 from dtanalysis.audits.leakage.scan import scan
 from dtanalysis.audits.rows import read_rows
 from dtanalysis.core.contract import Contract, Declaration
-from dtanalysis.core.errors import listed
+from dtanalysis.core.errors import InputError, Place, listed
 from dtanalysis.core.metrics import Task, infer_task
 from dtanalysis.files.contracts import contract_to_yaml
 from dtanalysis.files.table_options import AUTOMATIC, TableOptions
-from dtanalysis.files.tables import as_table
+from dtanalysis.files.tables import Table, as_table
 from dtanalysis.trees.identifiers import identifier_reason
+from dtanalysis.trees.misreadings import HOW_TO_READ, check_classes, lost_code, unread_values
 
 _INSTRUCTIONS = """\
 A draft: nothing counts as known until you say so.
@@ -34,6 +35,7 @@ class Draft:
     leaking: tuple[str, ...]
     times: tuple[str, ...]
     identifiers: tuple[str, ...]
+    doubts: tuple[str, ...] = ()
 
     @property
     def hints(self) -> list[str]:
@@ -42,7 +44,8 @@ class Draft:
             "Could be the `decision_time`, the `outcome_time` or a `timestamp`": self.times,
             "Could be the `entity`": self.identifiers,
         }
-        return [f"{hint}: {listed(names, most=20)}." for hint, names in hints.items() if names]
+        lines = [f"{hint}: {listed(names, most=20)}." for hint, names in hints.items() if names]
+        return [*lines, *self.doubts]
 
     def to_yaml(self) -> str:
         # YAML allows no control character, even in a comment.
@@ -59,6 +62,7 @@ class Draft:
             "leaking": list(self.leaking),
             "times": list(self.times),
             "identifiers": list(self.identifiers),
+            "doubts": list(self.doubts),
         }
 
 
@@ -82,7 +86,8 @@ def draft_contract(
     """
     table = as_table(data, table_options)
     table.require(target)
-    frame = read_rows("the table", table, None, None).frame
+    classes = target if task == "classification" else None
+    frame = read_rows("the table", table, None, None, classes=classes).frame
     settled = infer_task(frame[target], task)
     features = [each for each in frame if each.name != target]
     leaking = blocked(scan(frame, target, settled).found)
@@ -92,4 +97,19 @@ def draft_contract(
         tuple(each.name for each in features if each.name in leaking),
         tuple(each.name for each in features if each.dtype in (pl.Date, pl.Datetime)),
         tuple(each.name for each in features if identifier_reason(each)),
+        tuple(_doubts(table, frame, target)),
     )
+
+
+def _doubts(table: Table, frame: pl.DataFrame, target: str) -> Iterator[str]:
+    """Columns that may have been misread, which a contract can settle."""
+    classes = () if frame[target].dtype.is_numeric() else frame[target].unique()
+    try:
+        check_classes(target, classes, Place(table.file), "list its `values` here")
+    except InputError as error:
+        yield f"An audit will stop, as {error.message}. {error.remedy}"
+    for column in frame:
+        if lost := lost_code(table, column):
+            yield f"{lost.message}. {lost.remedy}"
+        if clause := unread_values(column):
+            yield f'In "{column.name}", {clause}. {HOW_TO_READ}'

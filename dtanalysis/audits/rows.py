@@ -11,6 +11,7 @@ from dtanalysis.core.errors import InputError, Place
 from dtanalysis.files.tables import Table
 from dtanalysis.rules.engine import Run, evaluate
 from dtanalysis.rules.model import RuleSet
+from dtanalysis.trees.misreadings import as_days, has_worded_classes
 
 _MOST_LABELS = 1_000
 
@@ -58,8 +59,12 @@ def read_rows(
     rules: RuleSet | None,
     contract: Contract | None,
     like: Rows | None = None,
+    classes: str | None = None,
 ) -> Rows:
-    """Type a table as the contract declares it, or else as the rules do, or else as `like` is."""
+    """Type a table as the contract declares it, or else as the rules do, or else as `like` is.
+
+    `classes` is the heading of a target that is known to hold classes.
+    """
     if not table.row_count:
         raise InputError(f"{name} has no rows", Place(table.file))
     declared = dict(_declarations_of(like.frame)) if like else {}
@@ -68,7 +73,11 @@ def read_rows(
         declared[feature.heading] = Declaration(type="category", values=values)
     stated = contract.features.items() if contract else ()
     declared |= {heading: each for heading, each in stated if each.type or each.values}
+    if classes in table.headings and has_worded_classes(table, classes, "classification"):
+        declared.setdefault(classes, Declaration(type="category"))
     frame, faults = table.typed_leniently(declared)
+    guessed = (each for each in frame if each.name not in declared)
+    frame = frame.with_columns(as_days(each) for each in guessed if each.dtype == pl.String)
     for fault in faults.values():
         if fault.code == "ambiguous-value":
             raise fault

@@ -25,6 +25,7 @@ from dtanalysis.files.contracts import contract_to_yaml
 from dtanalysis.files.table_options import AUTOMATIC, TableOptions
 from dtanalysis.files.tables import as_table
 from dtanalysis.rules.model import RuleSet
+from dtanalysis.trees.misreadings import check_classes
 
 Measured = TypeVar("Measured")
 
@@ -65,22 +66,23 @@ def audit(
     heading = _target_heading(target, terms, rule_set)
     terms = terms and replace(terms, target=heading)
     given = {"data": data, "test data": test, "serving data": serving}
-    tables = _read_tables(given, rule_set, terms, table_options)
+    if task is None and rule_set is not None and rule_set.target in (None, heading):
+        task = _task_learned(rule_set)
+    classes = heading if task == "classification" else None
+    tables = _read_tables(given, rule_set, terms, table_options, classes)
     if rule_set is not None and rule_set.target != heading and rule_set.target in tables["data"]:
         raise InputError(
             f'the rules predict "{rule_set.target}", but the audit is for "{heading}"',
             Place(rule_set.file),
             remedy="Use the contract for that target, or correct `target` in the rules.",
         )
-    if task is None and rule_set is not None and rule_set.target in (None, heading):
-        task = _task_learned(rule_set)
     context = Context(
         data=tables["data"],
         test=tables.get("test data"),
         serving=tables.get("serving data"),
         rules=rule_set,
         contract=terms,
-        target=None if heading is None else _target(heading, task, tables),
+        target=None if heading is None else _target(heading, task, tables, terms),
         group=group,
         seed=seed,
         today=today or date.today(),
@@ -164,17 +166,25 @@ def _task_learned(rules: RuleSet) -> str | None:
 
 
 def _read_tables(
-    given: dict[str, Any], rules: RuleSet | None, contract: Contract | None, options: TableOptions
+    given: dict[str, Any],
+    rules: RuleSet | None,
+    contract: Contract | None,
+    options: TableOptions,
+    classes: str | None,
 ) -> dict[str, Rows]:
     tables: dict[str, Rows] = {}
     for role, source in given.items():
         if source is not None:
             table = as_table(source, options)
-            tables[role] = read_rows(f"the {role}", table, rules, contract, tables.get("data"))
+            tables[role] = read_rows(
+                f"the {role}", table, rules, contract, tables.get("data"), classes
+            )
     return tables
 
 
-def _target(heading: str, task: str | None, tables: dict[str, Rows]) -> Target:
+def _target(
+    heading: str, task: str | None, tables: dict[str, Rows], contract: Contract | None
+) -> Target:
     data = tables["data"]
     data.table.require(heading)
     labelled = [rows for role, rows in tables.items() if role != "serving data" and heading in rows]
@@ -183,4 +193,13 @@ def _target(heading: str, task: str | None, tables: dict[str, Rows]) -> Target:
             raise rows.faults[heading]
     if not data.frame[heading].count():
         raise InputError(f'the target "{heading}" is empty in every row', Place(data.table.file))
-    return Target.of(data.frame[heading], task, (rows.frame[heading] for rows in labelled[1:]))
+    target = Target.of(data.frame[heading], task, (rows.frame[heading] for rows in labelled[1:]))
+    stated = contract.features.get(heading) if contract else None
+    if target.labels and (stated is None or stated.values is None):
+        how_to_keep = "list the target's `values` in the contract"
+        for rows in labelled:
+            check_classes(
+                heading, rows.frame[heading].unique(), Place(rows.table.file), how_to_keep
+            )
+        check_classes(heading, target.labels, Place(labelled[-1].table.file), how_to_keep)
+    return target

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from dtanalysis.audits.check import CheckResult
 from dtanalysis.audits.context import Context
+from dtanalysis.audits.leakage import blind_spots
 from dtanalysis.audits.leakage.sample import implicated
 from dtanalysis.audits.waivers import is_open
 
@@ -66,7 +67,7 @@ def _flagged(context: Context, results: Sequence[CheckResult]) -> dict[str, Stat
                 flagged["late"].update(finding.features)
             elif finding.code in ("unverified-timing", "undeclared-feature"):
                 flagged["unproven"].update(finding.features)
-            elif result.check.section == "leakage":
+            elif result.check.section == "leakage" and finding.code != blind_spots.CODE:
                 # An error about a column that is not in use was lowered to a warning.
                 is_sure = finding.severity == "error" or finding.evidence.get("in_use") is False
                 flagged["leaking" if is_sure else "suspect"].update(

@@ -42,7 +42,7 @@ def fit(
         list[str] | None, _option("Leave out a column. Repeatable.", _COLUMNS)
     ] = None,
     keep: Annotated[
-        list[str] | None, _option("Use a column that looks like an identifier.", _COLUMNS)
+        list[str] | None, _option("Use an identifier, or a target's odd classes.", _COLUMNS)
     ] = None,
     categorical: Annotated[
         list[str] | None, _option("Read a column of numbers as codes.", _COLUMNS)

@@ -12,7 +12,7 @@ import numpy as np
 
 from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, listed
-from dtanalysis.core.features import Feature, FeatureType, day_number
+from dtanalysis.core.features import TRUTH_WORDS, Feature, FeatureType, day_number
 from dtanalysis.core.thresholds import number_text
 from dtanalysis.trees.columns import Coded, Numbers
 
@@ -51,6 +51,8 @@ def conformed(column: Numbers | Coded, feature: Feature, labels: Sequence[str]) 
     if isinstance(column, Coded):
         if feature.type == "date":
             column = column._replace(distinct=list(map(_parsed_date, column.distinct)))
+        elif feature.type == "boolean":
+            column = column._replace(distinct=list(map(_parsed_truth, column.distinct)))
         kind = common_type(column, feature.heading)
         if kind == "category":
             raise _changed_type(feature, kind)
@@ -127,6 +129,10 @@ def _parsed_date(value: Any) -> Any:
         return datetime.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:
         return value
+
+
+def _parsed_truth(value: Any) -> Any:
+    return TRUTH_WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
 def _respelled(values: list[Any], labels: Sequence[str], feature: Feature) -> list[str | None]:

@@ -1,6 +1,6 @@
 """From a table to a readable tree and an honest score: what the `fit` command does."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +18,17 @@ from dtanalysis.trees.assessment import HeldOut, assess
 from dtanalysis.trees.dataset import Dataset
 from dtanalysis.trees.examples import read_rows
 from dtanalysis.trees.holdout import Fold, Grouping
+from dtanalysis.trees.misreadings import HOW_TO_READ
 from dtanalysis.trees.model import Tree
 from dtanalysis.trees.prediction import find_leaves, predict, predict_proba
-from dtanalysis.trees.preparation import ColumnChoices, Prepared, contract_from, left_out, prepare
+from dtanalysis.trees.preparation import (
+    ColumnChoices,
+    Prepared,
+    contract_from,
+    left_out,
+    prepare,
+    with_cause,
+)
 from dtanalysis.trees.recipe import Pruning, Recipe, Search
 from dtanalysis.trees.settings import CRITERIA, Settings
 
@@ -140,7 +148,7 @@ def _fit(prepared: Prepared, recipe: Recipe, progress: Callable[[float], None]) 
     data, grouping = prepared.data, prepared.grouping
     tree = recipe.learn(data, grouping)
     progress(0.5)
-    findings = [*prepared.findings, *_crowded(data, tree)]
+    findings = [*prepared.findings, *_about_labels(prepared, tree)]
     try:
         folds = _scoring_folds(grouping, recipe)
     except InputError as error:
@@ -188,13 +196,15 @@ def _readable(settings: Settings, search: Search, data: Dataset) -> Settings:
     return replace(settings, max_depth=READABLE_DEPTH, max_leaf_nodes=READABLE_LEAVES)
 
 
-def _crowded(data: Dataset, tree: Tree) -> list[Finding]:
-    kept = set(tree.headings)
-    return [
-        left_out(heading, "left-out-labels", f"its {len(labels):,} labels did not help")
-        for heading, labels in zip(data.headings, data.categories, strict=True)
-        if heading not in kept
-    ]
+def _about_labels(prepared: Prepared, tree: Tree) -> Iterator[Finding]:
+    data, unread, kept = prepared.data, prepared.unread, set(tree.headings)
+    for heading, labels in zip(data.headings, data.categories, strict=True):
+        if heading not in kept:
+            reason = f"its {len(labels):,} labels did not help"
+            yield with_cause(left_out(heading, "left-out-labels", reason), unread)
+        elif heading in unread:
+            message = f'in "{heading}", {unread[heading]}'
+            yield Finding("read-as-labels", "warning", message, HOW_TO_READ, features=(heading,))
 
 
 def _doubts(tree: Tree, held_out: HeldOut | None) -> list[Finding]:

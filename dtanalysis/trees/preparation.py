@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,13 +18,21 @@ from dtanalysis.files.times import overdue_rows
 from dtanalysis.trees.dataset import Dataset, encode
 from dtanalysis.trees.holdout import Grouping, grouping_of
 from dtanalysis.trees.identifiers import NUMBERS_THE_ROWS, identifier_reason
+from dtanalysis.trees.misreadings import (
+    HOW_TO_READ,
+    as_days,
+    check_classes,
+    has_type,
+    has_worded_classes,
+    lost_code,
+    unread_values,
+)
 from dtanalysis.trees.selection import class_strata
 
 if TYPE_CHECKING:
     from dtanalysis.core.contract import Contract
 
 MOST_CLASSES = 1000
-_DAY = r"^\d{4}-\d\d-\d\d$"
 
 
 @dataclass(frozen=True)
@@ -38,9 +46,12 @@ class ColumnChoices:
 
 @dataclass(frozen=True)
 class Prepared:
+    """`unread` says, by heading, what a feature of labels seems to hold instead."""
+
     data: Dataset
     grouping: Grouping
     findings: tuple[Finding, ...]
+    unread: Mapping[str, str]
 
 
 def prepare(
@@ -53,7 +64,13 @@ def prepare(
     barred = [found for each in others if (found := _barred(each, contract, choices))]
     barred += _overdue(table, contract, _remaining(others, barred))
     offered = _remaining(others, barred)
-    frame = _typed(table, target, offered, contract, choices)
+    declared = _declared(table, target, task, contract, choices)
+    frame = _typed(table, target, offered, declared)
+    if target not in choices.keep:
+        _check_target(frame[target], table, declared.get(target))
+    lost = [found for each in frame if (found := lost_code(table, each))]
+    guessed = (each for each in offered if not has_type(declared.get(each)))
+    unread = {each: clause for each in guessed if (clause := unread_values(frame[each]))}
     with located(Place(table.file)):
         known = frame[target].is_not_null()
         findings = _unknown_targets(known)
@@ -63,6 +80,7 @@ def prepare(
         if useless and len(table.headings) == 2:
             useless = [_only_column(frame[offered[0]]) or useless[0]]
         features = _remaining(offered, useless)
+        useless = [with_cause(each, unread) for each in useless]
         _require_features(features, [*barred, *useless])
         priced = contract is not None and contract.payoffs
         data = _encoded(frame, features, target, task or ("classification" if priced else None))
@@ -72,7 +90,7 @@ def prepare(
         stakes = read_stakes(table, contract, target)
         data = data.with_payoffs(stakes.payoffs, stakes.actions)
     grouping = grouping_of(_roles(table, contract).filter(known), contract, class_strata(data))
-    return Prepared(data, grouping, (*findings, *barred, *useless))
+    return Prepared(data, grouping, (*findings, *lost, *barred, *useless), unread)
 
 
 def contract_from(source: Contract | PathLike) -> Contract:
@@ -93,6 +111,14 @@ def left_out(heading: str, code: str, reason: str, remedy: str = "") -> Finding:
         features=(heading,),
         evidence={"reason": reason},
     )
+
+
+def with_cause(finding: Finding, unread: Mapping[str, str]) -> Finding:
+    """Dates and amounts are of no use as labels, so that is why such a column is left out."""
+    heading = finding.features[0]
+    if heading not in unread:
+        return finding
+    return left_out(heading, finding.code, unread[heading], HOW_TO_READ)
 
 
 def _remaining(headings: list[str], findings: list[Finding]) -> list[str]:
@@ -149,33 +175,31 @@ def _only_column(column: pl.Series) -> Finding | None:
     return Finding("counter-only", "warning", message, remedy, features=(column.name,))
 
 
-def _typed(
-    table: Table,
-    target: str,
-    features: list[str],
-    contract: Contract | None,
-    choices: ColumnChoices,
-) -> pl.DataFrame:
-    """Only the columns in use are read, so that a flaw in another stops nothing."""
+def _declared(
+    table: Table, target: str, task: str | None, contract: Contract | None, choices: ColumnChoices
+) -> dict[str, Declared]:
     declared: dict[str, Declared] = {} if contract is None else dict(contract.features)
     for heading in choices.categorical:
         labels = declared[heading].values if heading in declared else None
         declared[heading] = Feature(heading, "category", values=labels)
+    if not has_type(declared.get(target)) and has_worded_classes(table, target, task):
+        declared[target] = Feature(target, "category")
+    return declared
+
+
+def _typed(
+    table: Table, target: str, features: list[str], declared: Mapping[str, Declared]
+) -> pl.DataFrame:
+    """Only the columns in use are read, so that a flaw in another stops nothing."""
     frame = table.typed(declared, [target, *features])
-    undeclared = (each for each in features if not _has_type(declared.get(each)))
-    return frame.with_columns(_as_days(frame[each]) for each in undeclared)
+    undeclared = (each for each in features if not has_type(declared.get(each)))
+    return frame.with_columns(as_days(frame[each]) for each in undeclared)
 
 
-def _has_type(declared: Declared | None) -> bool:
-    return declared is not None and (declared.type, declared.values) != (None, None)
-
-
-def _as_days(column: pl.Series) -> pl.Series:
-    """pandas and polars leave a file's dates as text. As labels, they could only be memorised."""
-    if column.dtype != pl.String or not column.head(100).str.contains(_DAY).all():
-        return column
-    days = column.str.to_date("%Y-%m-%d", strict=False)
-    return days if days.null_count() == column.null_count() < len(column) else column
+def _check_target(column: pl.Series, table: Table, declared: Declared | None) -> None:
+    if declared is None or declared.values is None:
+        classes = () if column.dtype.is_numeric() else column.unique()
+        check_classes(column.name, classes, Place(table.file), "name the target with --keep")
 
 
 def _roles(table: Table, contract: Contract | None) -> pl.DataFrame:

@@ -6,18 +6,35 @@ from functools import partial
 
 from dtanalysis.audits.check import Check, Skipped
 from dtanalysis.audits.context import Context
+from dtanalysis.audits.leakage import blind_spots
 from dtanalysis.audits.leakage.sample import implicated, is_group
 from dtanalysis.audits.leakage.scan import MECHANISMS
 from dtanalysis.audits.waivers import MEMBERS_IN_USE
 from dtanalysis.core.findings import Finding
+from dtanalysis.trees.misreadings import HOW_TO_READ, has_type, unread_values
 
 
 def find_leaks(code: str, context: Context) -> Iterator[Finding]:
     yield from (_judged(each, context) for each in context.leaks.of(code))
+    if code == blind_spots.CODE:
+        yield from _unsearched(context)
     if context.test_leaks is not None:
         yield from (_judged(each, context) for each in context.test_leaks.of(code))
     if reason := context.leaks.skipped(code):
         raise Skipped(reason)
+
+
+def _unsearched(context: Context) -> Iterator[Finding]:
+    """Dates or amounts that were read as labels have lost their order, and with it any cut."""
+    declared = context.contract.features if context.contract else {}
+    for heading in context.usage.columns:
+        if heading not in context.data or has_type(declared.get(heading)):
+            continue
+        if heading not in context.leaking and (
+            clause := unread_values(context.data.frame[heading])
+        ):
+            finding = blind_spots.unfinished(f'in "{heading}" {clause}', HOW_TO_READ)
+            yield context.usage.attributed(replace(finding, features=(heading,)))
 
 
 def _judged(finding: Finding, context: Context) -> Finding:
