@@ -94,9 +94,9 @@ def _day(order: DateOrder) -> pl.Expr:
         forms.append(form(rf"^\d\d?\..*\D\d{{{digits}}}$", f"%d-%m-{year}", written))
         shape = rf"^(\d\d?|[A-Z]+)-.*-\d{{{digits}}}$"
         forms.extend(form(shape, start + year) for start in (numeric, "%d-%B-", "%B-%d-"))
-    # Programs disagree on the century of the years 30 to 68, and 26-04-15 may start with its year.
+    # Programs disagree on the century of the years 30 to 69, and 26-04-15 may start with its year.
     doubtful = written.str.contains(r"^\d\d-\d\d?-\d\d$") | (
-        written.str.contains(r"\D([3-5]\d|6[0-8])$") & ~written.str.contains(r"^\d{4}")
+        written.str.contains(r"\D[3-6]\d$") & ~written.str.contains(r"^\d{4}")
     )
     return pl.when(~doubtful).then(pl.coalesce(forms))
 

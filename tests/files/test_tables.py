@@ -204,7 +204,7 @@ def test_a_late_decimal_comma_does_not_leave_earlier_batches_misread(write):
 
 
 def test_a_century_is_not_guessed(write):
-    table = as_table(write("t.csv", "born\n1/23/29\n1/23/55\n1/23/85\n26-04-15\n2024-01-31\n"))
+    table = as_table(write("t.csv", "born\n1/23/29\n1/23/69\n1/23/85\n26-04-15\n2024-01-31\n"))
     column = table.read("born", "date")
     assert column.values.dt.year().to_list() == [2029, None, 1985, None, 2024]
     assert column.invalid.sum() == 2
