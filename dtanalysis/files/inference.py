@@ -22,6 +22,8 @@ def infer(reader: ColumnReader) -> Typed:
     dtype = reader.cells.dtype
     if dtype.is_float() or dtype.is_decimal():
         return _outcome(reader.read("number"))
+    if dtype == pl.String and not (reader.spelling.loose or _has_digits(reader.cells)):
+        return reader.present(), None
     if dtype != pl.String or (sample := _sample(_as_in_a_file(reader))).is_empty():
         return reader.present(), None
     if not reader.spelling.loose:
@@ -38,10 +40,17 @@ def _as_in_a_file(reader: ColumnReader) -> ColumnReader:
     return replace(reader, spelling=replace(reader.spelling, loose=True))
 
 
+def _spread(cells: pl.Series) -> pl.Series:
+    filled = cells.drop_nulls()
+    return filled.gather_every(len(filled) // _SAMPLE) if len(filled) > _SAMPLE else filled
+
+
+def _has_digits(cells: pl.Series) -> bool:
+    return bool(_spread(cells).str.contains(r"\d").any())
+
+
 def _sample(reader: ColumnReader) -> pl.Series:
-    spread = reader.cells.drop_nulls()
-    spread = spread.gather_every(max(1, len(spread) // _SAMPLE))
-    sample = replace(reader, cells=spread).present(PLACEHOLDERS).drop_nulls()
+    sample = replace(reader, cells=_spread(reader.cells)).present(PLACEHOLDERS).drop_nulls()
     return reader.present(PLACEHOLDERS).drop_nulls() if sample.is_empty() else sample
 
 
