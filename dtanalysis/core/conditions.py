@@ -6,17 +6,22 @@ exports a region needs only two truth values.
 """
 
 import ast
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
 from dtanalysis.core.errors import NOWHERE, InputError, Place, located, suggestion
-from dtanalysis.core.expressions import COMPARISONS, expression_from_syntax
+from dtanalysis.core.expressions import (
+    COMPARISONS,
+    expression_from_syntax,
+    fixed_number,
+    looks_like_range,
+)
 from dtanalysis.core.features import LARGEST_INTEGER, Feature, day_number
 from dtanalysis.core.regions import Intervals, Labels, Region, ValueSet, Within, all_of, any_of
-from dtanalysis.core.syntax import parse_syntax, quote
+from dtanalysis.core.slips import COMMA_REMEDY, RANGE_REMEDY
+from dtanalysis.core.syntax import parse_typed, quote
 from dtanalysis.core.thresholds import compared, equal_span
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -51,7 +56,7 @@ def parse_condition(
     Intervals(missing=False, spans=((18.0, inf),), whole=True)
     """
     with located(place):
-        return Condition(text, _region(parse_syntax(text), features, True), place)
+        return Condition(text, _region(parse_typed(text), features, True), place)
 
 
 def _region(node: ast.expr, features: Mapping[str, Feature], truth: bool) -> Region:
@@ -73,6 +78,11 @@ def _region(node: ast.expr, features: Mapping[str, Feature], truth: bool) -> Reg
             if feature.type != "boolean":
                 raise _type_error(feature, "so it is not a condition by itself")
             return _comparison(node, ast.Eq(), ast.Constant(True), features, truth)
+        case ast.Constant(value=int() | float()):
+            raise InputError(
+                "a number stands alone as a condition, as it does when a comma splits one",
+                remedy=COMMA_REMEDY,
+            )
     raise InputError(
         f"{quote(node)} is not a condition",
         remedy="Use comparisons, `in`, `is missing`, `and`, `or` and `not`.",
@@ -98,7 +108,10 @@ def _comparison(
     if isinstance(operator, ast.In | ast.NotIn):
         feature = _feature(left, features)
         if not isinstance(right, ast.List | ast.Tuple | ast.Set):
-            raise InputError(f"`in` needs a list in brackets, not {quote(right)}")
+            raise InputError(
+                f"`in` needs a list in brackets, not {quote(right)}",
+                remedy=RANGE_REMEDY if feature.type in ("number", "integer") else "",
+            )
         values = _equal_to(feature, right.elts)
         truth = truth == isinstance(operator, ast.In)
     else:
@@ -177,11 +190,16 @@ def _ordered_literal(feature: Feature, node: ast.expr) -> float:
         except ValueError:
             raise _wrong_literal(feature, node) from None
     try:
-        expression = expression_from_syntax(node, "")
+        expression = expression_from_syntax(node, ast.unparse(node))
     except InputError:
         raise _wrong_literal(feature, node) from None
-    if expression.names or not math.isfinite(number := float(expression.evaluate({}))):
+    if (number := fixed_number(expression)) is None:
         raise _wrong_literal(feature, node)
+    if looks_like_range(expression.term):
+        raise InputError(
+            f"{quote(node)} looks like a range, but would be read as {number:g}",
+            remedy=RANGE_REMEDY,
+        )
     if feature.type == "integer" and abs(number) > LARGEST_INTEGER:
         raise _type_error(feature, f"exact only up to {LARGEST_INTEGER:,}", "Use a category.")
     return number

@@ -10,14 +10,17 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from dtanalysis.core import steps
 from dtanalysis.core.arrays import Floats
 from dtanalysis.core.errors import InputError, suggestion
-from dtanalysis.core.syntax import parse_syntax, plain_number, quote, shortened
+from dtanalysis.core.slips import CHOICE_REMEDY, DATE_REMEDY
+from dtanalysis.core.syntax import parse_typed, plain_number, quote, shortened
 
 Values: TypeAlias = float | Floats
 
@@ -54,28 +57,22 @@ def _comparison(holds: Callable[[Any, Any], Any]) -> Function:
     return Function(compute, 2, 2)
 
 
+def _forgiving(holds: Callable[[Any, Any], Any]) -> Function:
+    return _comparison(lambda left, right: holds(steps.snapped(left, right), right))
+
+
 def _choose(test: Values, then: Values, otherwise: Values) -> Any:
     return np.where(np.isnan(test), np.nan, np.where(test, then, otherwise))
 
 
-def _look_up(key: Values, *table: Values) -> Any:
-    """The value at the last key that is not above `key`; NaN before the first."""
-    found: Any = np.nan
-    for start, value in zip(table[::2], table[1::2], strict=True):
-        found = np.where(key >= start, value, found)
-    return found
-
-
-def _interpolate(key: Values, *table: Values) -> Any:
-    """The straight line between neighbouring keys; NaN outside the table."""
-    found: Any = np.where(key == table[0], table[1], np.nan)
-    for row in range(0, len(table) - 2, 2):
-        low, first, high, second = table[row : row + 4]
-        share = (key - low) / (high - low)
-        found = np.where((low < key) & (key <= high), (1 - share) * first + share * second, found)
-    return found
-
-
+_RELATIONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
 # Keys that are identifiers can be called by name; the others stand for operators.
 FUNCTIONS: Mapping[str, Function] = {
     "+": Function(np.add, 2, 2),
@@ -84,15 +81,13 @@ FUNCTIONS: Mapping[str, Function] = {
     "/": Function(np.divide, 2, 2),
     "**": Function(np.power, 2, 2),
     "unary -": Function(np.negative, 1, 1),
-    "<": _comparison(np.less),
-    "<=": _comparison(np.less_equal),
-    ">": _comparison(np.greater),
-    ">=": _comparison(np.greater_equal),
-    "==": _comparison(np.equal),
-    "!=": _comparison(np.not_equal),
+    **{sign: _comparison(holds) for sign, holds in _RELATIONS.items()},
+    **{f"forgiving {sign}": _forgiving(holds) for sign, holds in _RELATIONS.items()},
+    "forgiving floor": Function(steps.floor, 1, 1),
+    "forgiving ceil": Function(steps.ceil, 1, 1),
     "if else": Function(_choose, 3, 3),
-    "table lookup": Function(_look_up, 3, math.inf),
-    "table interpolate": Function(_interpolate, 3, math.inf),
+    "table lookup": Function(steps.look_up, 3, math.inf),
+    "table interpolate": Function(steps.interpolate, 3, math.inf),
     "periodic sin": Function(np.sin, 1, 1),
     "periodic cos": Function(np.cos, 1, 1),
     "periodic tan": Function(np.tan, 1, 1),
@@ -107,6 +102,7 @@ FUNCTIONS: Mapping[str, Function] = {
 }
 # Discounting is spelled out in plain arithmetic, so whatever exports arithmetic exports it too.
 _DISCOUNTING = {"discount": (3, 3), "annuity": (3, 3), "npv": (2, math.inf)}
+_OTHER_SPELLINGS = {"if": CHOICE_REMEDY, "round": "Write floor(x + 0.5).", "date": DATE_REMEDY}
 _TABLE_FUNCTIONS = ("lookup", "interpolate")
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 COMPARISONS: Mapping[type[ast.cmpop], str] = {
@@ -121,7 +117,7 @@ COMPARISONS: Mapping[type[ast.cmpop], str] = {
 
 @dataclass(frozen=True, slots=True)
 class Expression:
-    """Parsed arithmetic, with the text that it came from and the names that it reads.
+    """Parsed arithmetic, with the text that it came from, the names that it reads and its rates.
 
     >>> float(parse_expression("30% * max(cost, 50)").evaluate({"cost": 200.0}))
     60.0
@@ -130,6 +126,7 @@ class Expression:
     text: str
     term: Term
     names: tuple[str, ...] = ()
+    rates: tuple["Expression", ...] = ()
 
     def evaluate(self, values: Mapping[str, Values], *, finite_steps: bool = False) -> Values:
         """The value, which may be NaN or infinite: the caller knows whether that matters.
@@ -147,8 +144,9 @@ def parse_expression(text: str, tables: Tables | None = None) -> Expression:
 
     A decision model passes its `tables`, even if it has none. That also allows sin, cos and tan,
     which rules cannot have: their proofs bound a formula by its values at the ends of a range.
+    And its steps forgive rounding error, while those of rules must agree with SQL to the last bit.
 
-    >>> float(parse_expression("npv(100%, -10, 40, 80)").evaluate({}))
+    >>> float(parse_expression("npv(50%, -10, 30, 45)").evaluate({}))
     30.0
     >>> tables = {"fee": (10.0, 1.0, 20.0, 3.0)}
     >>> float(parse_expression("interpolate(fee, 15)", tables).evaluate({}))
@@ -156,13 +154,13 @@ def parse_expression(text: str, tables: Tables | None = None) -> Expression:
     """
     if (number := plain_number(text)) is not None:
         return Expression(text, number)
-    syntax = parse_syntax(text) if tables is None else syntax_as_spelled(text)
+    syntax = parse_typed(text) if tables is None else syntax_as_spelled(text)
     return expression_from_syntax(syntax, text, tables)
 
 
 def syntax_as_spelled(text: str) -> ast.expr:
     """With names as they were typed. Python's parser folds some letters, such as the micro sign."""
-    syntax = parse_syntax(text)
+    syntax = parse_typed(text)
     if not text.isascii():
         typed = {unicodedata.normalize("NFKC", word): word for word in re.findall(r"\w+", text)}
         for name in (each for each in ast.walk(syntax) if isinstance(each, ast.Name)):
@@ -172,13 +170,54 @@ def syntax_as_spelled(text: str) -> ast.expr:
 
 def expression_from_syntax(syntax: ast.expr, text: str, tables: Tables | None = None) -> Expression:
     term = _term(syntax, tables)
-    return Expression(text, term, tuple(dict.fromkeys(_names(term))))
+    calls = (each for each in ast.walk(syntax) if isinstance(each, ast.Call)) if "(" in text else ()
+    rates = tuple(
+        expression_from_syntax(rate, ast.unparse(rate), tables)
+        for call in calls
+        if (function := ast.unparse(call.func)) in _DISCOUNTING
+        for rate in [call.args[0 if function == "npv" else 1]]
+    )
+    expression = Expression(text, term, tuple(dict.fromkeys(_names(term))), rates)
+    check_rates(expression, {})
+    return expression
+
+
+def check_rates(expression: Expression, values: Mapping[str, Values]) -> None:
+    """Refuse a discount rate of 100% or more, among those that `values` settle."""
+    for rate in expression.rates:
+        if all(name in values for name in rate.names):
+            number = float(np.ravel(rate.evaluate(values))[0])
+            if 1 <= abs(number) < math.inf:
+                raise InputError(
+                    f"`{shortened(expression.text)}` discounts at {100 * number:,.10g}% a year",
+                    detail=f"The rate is `{shortened(rate.text)}`.",
+                    remedy="Write 3.5% or 0.035, not 3.5, and mind the order: npv(rate, now, ...), "
+                    "annuity(amount, rate, years), discount(amount, rate, years).\n"
+                    "If the rate is meant, write amount / (1 + rate) ** years.",
+                )
+
+
+def fixed_number(expression: Expression) -> float | None:
+    """Its value, if that is finite and comes from numbers alone."""
+    if expression.names or re.search("[\"']", expression.text):
+        return None
+    return number if math.isfinite(number := float(expression.evaluate({}))) else None
+
+
+def looks_like_range(term: Term) -> bool:
+    """As `18-65` does, which nobody writes for -47."""
+    match term:
+        case Call("-", (float(low), float(high))):
+            return low < high
+    return False
 
 
 def parse_number(text: str) -> float:
     """A finite number as people write one: `1e6`, `30%` or `1/3`."""
     expression = parse_expression(text.strip())
-    if expression.names or not math.isfinite(number := float(expression.evaluate({}))):
+    if looks_like_range(expression.term):
+        raise InputError(f'"{shortened(text)}" looks like a range, where one number is wanted')
+    if (number := fixed_number(expression)) is None:
         raise InputError(f'"{shortened(text)}" is not a finite number')
     return number
 
@@ -189,6 +228,8 @@ def _term(node: ast.expr, tables: Tables | None) -> Term:
             if abs(number) > float(np.finfo(np.float64).max):
                 raise InputError("a number is too large: the limit is about 1.8e308")
             return float(number)
+        case ast.Constant(value=str(text)) if tables is None and text[:1].isdigit():
+            return _day(text)
         case ast.Name(id=name):
             return Name(name)
         case ast.Call(func=ast.Name(id="column"), args=[ast.Constant(value=str(heading))]):
@@ -203,7 +244,13 @@ def _term(node: ast.expr, tables: Tables | None) -> Term:
         case ast.BinOp(op=ast.BitXor()):
             raise InputError(f"{quote(node)} uses ^", remedy="Write a power as **.")
         case ast.Compare(ops=[operator], comparators=[right]) if type(operator) in COMPARISONS:
-            return Call(COMPARISONS[type(operator)], _terms(tables, node.left, right))
+            return Call(_key(COMPARISONS[type(operator)], tables), _terms(tables, node.left, right))
+        case ast.BoolOp() | ast.UnaryOp(op=ast.Not()) | ast.Compare(ops=[_, _, *_]):
+            raise InputError(
+                f"{quote(node)} is not allowed in an expression",
+                remedy="A comparison is 1 or 0. Write (x > 0) * (x < 2) for `and`, "
+                "max(x < 0, x > 2) for `or`, and 1 - (x > 0) for `not`.",
+            )
         case ast.IfExp():
             return Call("if else", _terms(tables, node.test, node.body, node.orelse))
         case ast.Call(func=ast.Name(id=function), keywords=[]):
@@ -212,6 +259,20 @@ def _term(node: ast.expr, tables: Tables | None) -> Term:
         f"{quote(node)} is not allowed in an expression",
         remedy="Use numbers, names, + - * / **, and functions such as min, max and exp.",
     )
+
+
+def _day(text: str) -> float:
+    try:
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            return float((date.fromisoformat(text) - date(1970, 1, 1)).days)
+    except ValueError:
+        pass
+    raise InputError(f'"{shortened(text)}" is not a date', remedy=DATE_REMEDY)
+
+
+def _key(function: str, tables: Tables | None) -> str:
+    forgiving = f"forgiving {function}"
+    return forgiving if tables is not None and forgiving in FUNCTIONS else function
 
 
 def _terms(tables: Tables | None, *parts: ast.expr) -> tuple[Term, ...]:
@@ -234,9 +295,10 @@ def _call(function: str, node: ast.Call, tables: Tables | None) -> Call:
         return Call(f"periodic {function}", _terms(tables, *node.args))
     if function not in FUNCTIONS:
         known = [*filter(str.isidentifier, FUNCTIONS), *_DISCOUNTING, *_TABLE_FUNCTIONS]
-        raise InputError(f'unknown function "{function}"', remedy=suggestion(function, known))
+        remedy = _OTHER_SPELLINGS.get(function.lower()) or suggestion(function, known)
+        raise InputError(f'unknown function "{function}"', remedy=remedy)
     _count_arguments(function, node, FUNCTIONS[function].fewest, FUNCTIONS[function].most)
-    return Call(function, _terms(tables, *node.args))
+    return Call(_key(function, tables), _terms(tables, *node.args))
 
 
 def _count_arguments(function: str, node: ast.Call, fewest: float, most: float) -> None:

@@ -6,6 +6,14 @@ import re
 import warnings
 
 from dtanalysis.core.errors import InputError
+from dtanalysis.core.slips import (
+    COMMA_REMEDY,
+    DATE_REMEDY,
+    QUOTED,
+    bare_date,
+    likely_remedy,
+    split_number,
+)
 
 MAX_CHARACTERS = 1_000_000
 MAX_DEPTH = 200
@@ -15,12 +23,11 @@ _PLAIN_NUMBER = re.compile(rf"[+-]?{_DECIMAL}(?:[eE][+-]?\d+)?", re.ASCII)
 # Quoted text comes first, so that nothing inside it is taken for one of the other forms.
 # Nothing is given back once matched, or the time would grow with the square of the length.
 _SPECIAL_FORMS = re.compile(
-    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
+    rf"{QUOTED}"
     rf"|(?<![\w.])(?P<percent>{_DECIMAL})\s*%(?!\s*[\d(.])"
     r"|(?P<thousands>\d,0\d\d(?!\d))"
     r"|(?P<comment>#)"
 )
-_COMMA_REMEDY = "Write numbers without separators and with a decimal point, as in 120000.5."
 
 
 def shortened(text: str, most: int = 60) -> str:
@@ -32,6 +39,19 @@ def plain_number(text: str) -> float | None:
     if _PLAIN_NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
         return number
     return None
+
+
+def parse_typed(text: str) -> ast.expr:
+    """Parse what a person typed, refusing what would be read in a way that they did not mean."""
+    if day := bare_date(text[:MAX_CHARACTERS]):
+        raise InputError(
+            f"`{day}` looks like a date, but would be read as arithmetic",
+            remedy=f"{DATE_REMEDY} For arithmetic, put spaces round the signs.",
+        )
+    syntax = parse_syntax(text)
+    if number := split_number(text):
+        raise _comma_error(number)
+    return syntax
 
 
 def parse_syntax(text: str) -> ast.expr:
@@ -47,8 +67,10 @@ def parse_syntax(text: str) -> ast.expr:
             syntax = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
+        if cause.startswith("leading zeros"):
+            cause = "a number starts with a zero"
         raise InputError(
-            f"cannot read `{shortened(text)}`: {cause}", remedy=_likely_slip(text)
+            f"cannot read `{shortened(text)}`: {cause}", remedy=likely_remedy(text)
         ) from None
     except (RecursionError, MemoryError):
         raise _too_deep(text) from None
@@ -72,24 +94,8 @@ def _rewrite(match: re.Match[str]) -> str:
     return f"{match['percent']}e-2" if match["percent"] else match[0]
 
 
-def _likely_slip(text: str) -> str:
-    if re.search("[“”„‘’«»]", text):
-        return 'Use straight quotes, as in "rent".'
-    if re.search(r"<>|[≤≥≠]|(?<![<>=!])=(?!=)", text):
-        return "Compare with ==, !=, <= or >=."
-    if re.search(r"(?i)\bbetween\b", text):
-        return "Write a range as in 3 <= age <= 5."
-    if re.search(r"\b(AND|OR|NOT|IN|IS)\b|&&|\|\|", text):
-        return "Write `and`, `or`, `not`, `in` and `is` in lower case."
-    if re.search(r"\d[ ,']\d|[$€£]|\d[kKmM]\b", text):
-        return "Write numbers in digits alone, without units or separators, as in 120000.5."
-    if re.search(r"\d{4}-\d\d-\d\d", text):
-        return 'Put a date in quotes, as in "2024-01-03".'
-    return ""
-
-
 def _comma_error(text: str) -> InputError:
-    return InputError(f"a comma splits `{shortened(text)}` in two", remedy=_COMMA_REMEDY)
+    return InputError(f"a comma splits `{shortened(text)}` in two", remedy=COMMA_REMEDY)
 
 
 def _too_deep(text: str) -> InputError:

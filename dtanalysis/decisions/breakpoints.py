@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core import steps
 from dtanalysis.core.arrays import Floats, Mask
 from dtanalysis.core.expressions import COMPARISONS, Call, Expression, Name, Term, Values
 from dtanalysis.decisions.lattice import Lattice
@@ -27,6 +28,7 @@ _PARTS = np.linspace(0, 1, 9)[1:-1]
 _TURN = 1e-7
 """The share of the range within which a turning point is placed."""
 _Marker = Callable[..., Any]
+_COMPARISONS = {kind + sign for sign in COMPARISONS.values() for kind in ("", "forgiving ")}
 
 
 class _Shape(IntEnum):
@@ -54,7 +56,11 @@ def _which_least(*values: Values) -> Any:
 
 
 def _row_of(key: Values, *table: Values) -> Any:
-    return np.searchsorted(np.array(table[::2]), key, side="right")
+    return np.searchsorted(steps.row_starts(table[::2]), key, side="right")
+
+
+def _side(left: Values, right: Values) -> Any:
+    return np.sign(steps.snapped(left, right) - right)
 
 
 def _quarter_turn(angle: Values) -> Any:
@@ -62,15 +68,15 @@ def _quarter_turn(angle: Values) -> Any:
 
 
 _MARKERS: Mapping[str, _Marker] = {
-    **dict.fromkeys(COMPARISONS.values(), np.sign),
+    **dict.fromkeys(_COMPARISONS, _side),
     **dict.fromkeys(("abs", "sqrt", "log", "**", "if else"), lambda first, *_: np.sign(first)),
     **dict.fromkeys(("table lookup", "table interpolate"), _row_of),
     **dict.fromkeys(("periodic sin", "periodic cos", "periodic tan"), _quarter_turn),
     "/": np.sign,
     "min": _which_least,
     "max": lambda *values: _which_least(*map(np.negative, values)),
-    "floor": np.floor,
-    "ceil": np.ceil,
+    "forgiving floor": steps.floor,
+    "forgiving ceil": steps.ceil,
 }
 
 
@@ -138,9 +144,7 @@ class Breakpoints:
             shapes = list(map(self._shape, parts))
             is_product = function == "*" and min(shapes) >= _Shape.STRAIGHT
             return _Shape.CURVED if is_product else max(shapes)
-        if function in COMPARISONS.values():
-            parts = (Call("-", parts),)
-        shapes = list(map(self._watch, parts))
+        shapes = list(map(self._watch, [Call("-", parts)] if function in _COMPARISONS else parts))
         if function == "/":
             parts, deciding = parts[1:], shapes[1]
         else:
@@ -196,7 +200,7 @@ def _shape_of(function: str, arguments: list[_Shape]) -> _Shape:
     first, highest = arguments[0], max(arguments)
     if highest <= _Shape.LEVEL or function in ("min", "max", "abs"):
         return highest
-    if function in ("floor", "ceil", *COMPARISONS.values()):
+    if function in ("forgiving floor", "forgiving ceil", *_COMPARISONS):
         return _Shape.LEVEL
     if function in ("if else", "table lookup"):
         return max(_Shape.LEVEL, *arguments[1:])

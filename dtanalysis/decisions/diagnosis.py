@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
 from dtanalysis.core.errors import InputError, located
-from dtanalysis.core.expressions import Expression, Values
+from dtanalysis.core.expressions import Expression, Values, check_rates
 from dtanalysis.core.syntax import shortened
 from dtanalysis.decisions.criteria import TOTAL, lattice_for, path_totals
 from dtanalysis.decisions.distributions import FAMILIES
@@ -22,8 +22,11 @@ def check_model(model: DecisionModel) -> None:
     base = Valuation.of(model.with_criterion(EXPECTED_VALUE), model.unfolded.lattice)
     values = base.numbers.values
     for name, parameter in model.parameters.items():
-        if parameter.distribution and not np.isfinite(parameter.distribution.mean(values)):
-            raise _bad_distribution(model, name)
+        if parameter.distribution:
+            _check_logarithms(model, name, values)
+            if not np.isfinite(parameter.distribution.mean(values)):
+                raise _bad_distribution(model, name)
+    _check_rates(model, values)
     if not base.valid[0]:
         raise _fault_in_tree(base)
     # A ratio may be 0/0 where it is never needed, as long as a branch of probability 0 has it.
@@ -45,6 +48,8 @@ def base_case(model: DecisionModel, varying: Iterable[str] = ()) -> Valuation:
     """The base case under the model's criterion, known to be valid."""
     with located(model.place()):
         valuation = Valuation.of(model, lattice_for(model, tuple(varying)))
+    if model.settings:
+        _check_rates(model, valuation.numbers.values)
     if fault := _fault_in_setting(valuation):
         raise fault
     if not valuation.valid[0]:
@@ -58,6 +63,34 @@ def why_invalid(case: Valuation) -> InputError:
     if not neutral.valid[0]:
         return _fault_in_tree(neutral)
     return _fault_in_setting(case) or _fault_in_utility(case)
+
+
+def _check_rates(model: DecisionModel, values: Mapping[str, Values]) -> None:
+    branches = (branch for node in model.nodes for branch in node.branches)
+    for formula, line in chain(
+        ((each.value, each.line) for each in model.parameters.values()),
+        ((part, branch.line) for branch in branches for part in branch.payoff),
+        ((cell, None) for table in model.tables.values() for cell in table.values()),
+    ):
+        if formula and formula.rates:
+            with located(model.place(line)):
+                check_rates(formula, values)
+
+
+def _check_logarithms(model: DecisionModel, name: str, values: Mapping[str, Values]) -> None:
+    """Amounts that are given as a lognormal's mu and sigma make its mean astronomical."""
+    parameter = model.parameters[name]
+    stated = parameter.distribution
+    if not stated or stated.family != "lognormal" or stated.by_moments:
+        return
+    if _single(stated.mean(values)) > 1e20:
+        mu, sigma = (shortened(each.text) for each in stated.arguments)
+        raise InputError(
+            f'the distribution of "{name}", `{shortened(stated.text)}`, has a mean above 1e20',
+            model.place(parameter.line),
+            remedy="Those are the mean and sd of the logarithm. "
+            f"For the amount's own, write lognormal(mean={mu}, sd={sigma}).",
+        )
 
 
 def _is_read(model: DecisionModel, name: str) -> bool:

@@ -5,7 +5,8 @@ from typing import Any
 
 from dtanalysis.core.errors import InputError, Place, located, suggestion
 from dtanalysis.core.expressions import Expression, Tables, parse_expression
-from dtanalysis.core.syntax import plain_number
+from dtanalysis.core.syntax import plain_number, shortened
+from dtanalysis.decisions.distributions import FAMILIES
 from dtanalysis.decisions.model import REST, constant, is_rest
 from dtanalysis.files.yaml import Document
 
@@ -31,7 +32,12 @@ class Scope:
                 parse_expression(str(text), self.tables) if number is None else constant(number)
             )
             self.require(expression.names)
-        except InputError:
+        except InputError as error:
+            if isinstance(text, str) and text.partition("(")[0].strip().lower() in FAMILIES:
+                error.remedy = (
+                    "A distribution goes under `parameters`, "
+                    f'as in x: {{distribution: "{shortened(text)}"}}.'
+                )
             with located(self.document.place(parent, key)):
                 raise
         self._parsed[text] = expression

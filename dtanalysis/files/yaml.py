@@ -248,7 +248,8 @@ def _is_digit_group(before: Node, node: Node) -> bool:
 
 def _touch(first: Any, second: Any) -> bool:
     """Whether a comma, and no space, parts a scalar from the next."""
-    return type(second) is yaml.ScalarEvent and second.start_mark.index == first.end_mark.index + 1
+    gap: int = second.start_mark.index - first.end_mark.index
+    return gap == 1 and type(second) is yaml.ScalarEvent
 
 
 def _check_commas(items: list[Any], file: str | None) -> None:

@@ -71,7 +71,7 @@ def test_faults_give_the_place_and_the_remedy(text, code, words):
 
 @pytest.mark.parametrize(
     ("text", "remedy"),
-    [("age <> 3", "!="), ("age between 3 and 5", "3 <= age <= 5"), ("age == “3”", "straight")],
+    [("age <> 3", "!="), ("age between 3 and 5", "18 <= age <= 65"), ("age == “3”", "straight")],
 )
 def test_habits_from_sql_and_word_processors_get_a_remedy(text, remedy):
     with pytest.raises(InputError, match=remedy):
