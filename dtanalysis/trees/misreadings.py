@@ -82,7 +82,7 @@ def check_classes(target: str, classes: Iterable[Any], place: Place, how_to_keep
 def lost_code(table: Table, column: pl.Series) -> Finding | None:
     """Among ZA and BW, NA is more likely Namibia than a missing value."""
     cells = table.frame[column.name]
-    if (cells.dtype, column.dtype) != (pl.String, pl.String) or not column.has_nulls():
+    if cells.dtype != pl.String or column.dtype != pl.String or not column.has_nulls():
         return None
     codes = column.drop_nulls().unique().sort()
     if "NA" in table.spelling.options.missing or len(codes) < 2:

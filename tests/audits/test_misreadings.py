@@ -28,10 +28,11 @@ def test_classes_that_differ_in_case_stop_an_audit_unless_they_are_declared():
     [
         ("%d/%m/%y", "application", "incomplete"),
         ("%d/%m/%y", "{known_at: application, type: category}", "pass"),
+        ("day %j", "{known_at: application, type: date}", "incomplete"),
         ("%Y-%m-%d", "application", "pass"),
     ],
 )
-def test_dates_read_as_labels_leave_the_search_unfinished(form, entry, verdict):
+def test_unread_dates_leave_the_search_unfinished(form, entry, verdict):
     data = HONEST_ROWS.with_columns(opened=loans(600)["applied_on"].dt.strftime(form))
     contract = f"{CONTRACT}  opened: {entry}\n"
     result = audited(None, data, contract)

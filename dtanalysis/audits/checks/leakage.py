@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import polars as pl
+
 from dtanalysis.audits.check import Check, Skipped
 from dtanalysis.audits.context import Context
 from dtanalysis.audits.leakage import blind_spots
@@ -12,6 +14,8 @@ from dtanalysis.audits.leakage.scan import MECHANISMS
 from dtanalysis.audits.waivers import MEMBERS_IN_USE
 from dtanalysis.core.findings import Finding
 from dtanalysis.trees.misreadings import HOW_TO_READ, has_type, unread_values
+
+_FEW_STRAYS = 20
 
 
 def find_leaks(code: str, context: Context) -> Iterator[Finding]:
@@ -25,16 +29,23 @@ def find_leaks(code: str, context: Context) -> Iterator[Finding]:
 
 
 def _unsearched(context: Context) -> Iterator[Finding]:
-    """Dates or amounts that were read as labels have lost their order, and with it any cut."""
-    declared = context.contract.features if context.contract else {}
     for heading in context.usage.columns:
-        if heading not in context.data or has_type(declared.get(heading)):
-            continue
-        if heading not in context.leaking and (
-            clause := unread_values(context.data.frame[heading])
-        ):
-            finding = blind_spots.unfinished(f'in "{heading}" {clause}', HOW_TO_READ)
+        is_open = heading in context.data and heading not in context.leaking
+        if is_open and (finding := _unread(heading, context)):
             yield context.usage.attributed(replace(finding, features=(heading,)))
+
+
+def _unread(heading: str, context: Context) -> Finding | None:
+    """Dates or amounts that were read as labels, or as missing, can be tried for no cut."""
+    rows, declared = context.data, context.contract.features if context.contract else {}
+    cells, column = rows.table.frame[heading], rows.frame[heading]
+    has_strays = heading in rows.faults and cells.dtype == pl.String
+    if has_strays and cells.filter(column.is_null()).n_unique() > _FEW_STRAYS:
+        reason = f'many values of "{heading}" could not be read'
+        return blind_spots.unfinished(reason, f"Correct them: {rows.faults[heading].message}.")
+    if not has_type(declared.get(heading)) and (clause := unread_values(column)):
+        return blind_spots.unfinished(f'in "{heading}" {clause}', HOW_TO_READ)
+    return None
 
 
 def _judged(finding: Finding, context: Context) -> Finding:
