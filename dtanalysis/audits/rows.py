@@ -11,7 +11,7 @@ from dtanalysis.core.errors import InputError, Place
 from dtanalysis.files.tables import Table
 from dtanalysis.rules.engine import Run, evaluate
 from dtanalysis.rules.model import RuleSet
-from dtanalysis.trees.misreadings import as_days, has_worded_classes
+from dtanalysis.trees.misreadings import has_worded_classes
 
 _MOST_LABELS = 1_000
 
@@ -76,8 +76,6 @@ def read_rows(
     if classes in table.headings and has_worded_classes(table, classes, "classification"):
         declared.setdefault(classes, Declaration(type="category"))
     frame, faults = table.typed_leniently(declared)
-    guessed = (each for each in frame if each.name not in declared)
-    frame = frame.with_columns(as_days(each) for each in guessed if each.dtype == pl.String)
     for fault in faults.values():
         if fault.code == "ambiguous-value":
             raise fault

@@ -17,7 +17,6 @@ HOW_TO_READ = (
     "contract: `category` if these are labels."
 )
 _MANY_LABELS, _SAMPLE = 20, 20_000
-_DAY = r"^\d{4}-\d\d-\d\d$"
 _PART, _MONTH = r"(\d\d?|\d{4})", r"\p{L}{3,10}"
 _DATE = (
     rf"^{_PART}(\D{{1,2}}\d\d?\D{{1,2}}|\W*{_MONTH}\W*){_PART}(\D|$)"
@@ -28,14 +27,6 @@ _NUMBER = r"^([A-Z]{3} |\W*)\d[\d\s.,']*(\s\D{1,8}|[\p{Ll}\W]{0,4})$"
 
 def has_type(declared: Declared | None) -> bool:
     return declared is not None and (declared.type, declared.values) != (None, None)
-
-
-def as_days(column: pl.Series) -> pl.Series:
-    """pandas and polars leave a file's dates as text. As labels, they could only be memorised."""
-    if column.dtype != pl.String or not column.head(100).str.contains(_DAY).all():
-        return column
-    days = column.str.to_date("%Y-%m-%d", strict=False)
-    return days if days.null_count() == column.null_count() < len(column) else column
 
 
 def has_worded_classes(table: Table, target: str, task: str | None) -> bool:

@@ -20,7 +20,6 @@ from dtanalysis.trees.holdout import Grouping, grouping_of
 from dtanalysis.trees.identifiers import NUMBERS_THE_ROWS, identifier_reason
 from dtanalysis.trees.misreadings import (
     HOW_TO_READ,
-    as_days,
     check_classes,
     has_type,
     has_worded_classes,
@@ -65,7 +64,8 @@ def prepare(
     barred += _overdue(table, contract, _remaining(others, barred))
     offered = _remaining(others, barred)
     declared = _declared(table, target, task, contract, choices)
-    frame = _typed(table, target, offered, declared)
+    # Only the columns in use are read, so that a flaw in another stops nothing.
+    frame = table.typed(declared, [target, *offered])
     if target not in choices.keep:
         _check_target(frame[target], table, declared.get(target))
     lost = [found for each in frame if (found := lost_code(table, each))]
@@ -185,15 +185,6 @@ def _declared(
     if not has_type(declared.get(target)) and has_worded_classes(table, target, task):
         declared[target] = Feature(target, "category")
     return declared
-
-
-def _typed(
-    table: Table, target: str, features: list[str], declared: Mapping[str, Declared]
-) -> pl.DataFrame:
-    """Only the columns in use are read, so that a flaw in another stops nothing."""
-    frame = table.typed(declared, [target, *features])
-    undeclared = (each for each in features if not has_type(declared.get(each)))
-    return frame.with_columns(as_days(frame[each]) for each in undeclared)
 
 
 def _check_target(column: pl.Series, table: Table, declared: Declared | None) -> None:
