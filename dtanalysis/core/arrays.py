@@ -9,3 +9,5 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+Values: TypeAlias = float | Floats
+"""One number, or one for each of many cases."""

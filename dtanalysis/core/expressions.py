@@ -17,12 +17,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from dtanalysis.core import steps
-from dtanalysis.core.arrays import Floats
+from dtanalysis.core.arrays import Values
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.slips import CHOICE_REMEDY, DATE_REMEDY
 from dtanalysis.core.syntax import parse_typed, plain_number, quote, shortened
-
-Values: TypeAlias = float | Floats
 
 
 @dataclass(frozen=True, slots=True)

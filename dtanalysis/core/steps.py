@@ -1,12 +1,10 @@
 """The steps in a decision model's formulas. They forgive rounding error: 100 * 7% counts as 7."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from dtanalysis.core.arrays import Floats
-
-Values: TypeAlias = float | Floats
+from dtanalysis.core.arrays import Floats, Values
 
 NOISE = 1e-14
 """The share of a number within which another counts as equal to it."""

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from dtanalysis.core import steps
-from dtanalysis.core.arrays import Floats, Mask
-from dtanalysis.core.expressions import COMPARISONS, Call, Expression, Name, Term, Values
+from dtanalysis.core.arrays import Floats, Mask, Values
+from dtanalysis.core.expressions import COMPARISONS, Call, Expression, Name, Term
 from dtanalysis.decisions.lattice import Lattice
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.parameters import followers, parameter_values

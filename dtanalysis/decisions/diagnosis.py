@@ -6,8 +6,9 @@ from itertools import chain, product
 
 import numpy as np
 
+from dtanalysis.core.arrays import Values
 from dtanalysis.core.errors import InputError, located
-from dtanalysis.core.expressions import Expression, Values, check_rates
+from dtanalysis.core.expressions import Expression, check_rates
 from dtanalysis.core.syntax import shortened
 from dtanalysis.decisions.criteria import TOTAL, lattice_for, path_totals
 from dtanalysis.decisions.distributions import FAMILIES

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dtanalysis.core.arrays import Values
 from dtanalysis.core.errors import InputError, suggestion
 from dtanalysis.core.expressions import (
     Expression,
     Tables,
-    Values,
     expression_from_syntax,
     syntax_as_spelled,
 )

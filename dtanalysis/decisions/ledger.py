@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from dtanalysis.core.arrays import Floats, Mask
-from dtanalysis.core.expressions import Expression, Values
+from dtanalysis.core.arrays import Floats, Mask, Values
+from dtanalysis.core.expressions import Expression
 from dtanalysis.decisions.inference import Query, elimination_order, posterior
 from dtanalysis.decisions.lattice import Lattice, TooLargeError
 from dtanalysis.decisions.model import Objective, constant, is_rest

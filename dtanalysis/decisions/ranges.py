@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtanalysis.core.arrays import Values
 from dtanalysis.core.errors import InputError
-from dtanalysis.core.expressions import Values, parse_number
+from dtanalysis.core.expressions import parse_number
 from dtanalysis.decisions.distributions import FAMILIES
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.decisions.parameters import parameter_values

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from dtanalysis.core.arrays import Floats
+from dtanalysis.core.arrays import Floats, Values
 from dtanalysis.core.errors import InputError
-from dtanalysis.core.expressions import Values
 from dtanalysis.decisions.model import Correlation, DecisionModel
 from dtanalysis.decisions.parameters import parameter_values
 

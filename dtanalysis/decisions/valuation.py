@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dtanalysis.core.arrays import Floats, Indices, Mask
-from dtanalysis.core.expressions import Values
+from dtanalysis.core.arrays import Floats, Indices, Mask, Values
 from dtanalysis.core.numbers import significant
 from dtanalysis.decisions import rollback
 from dtanalysis.decisions.criteria import METHODS, Scoring

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from dtanalysis.core.arrays import Values
 from dtanalysis.core.errors import InputError, did_you_mean, listed
-from dtanalysis.core.expressions import Values
 from dtanalysis.core.features import Feature, plain_value, point_of
 from dtanalysis.core.regions import Point
 from dtanalysis.rules import values
