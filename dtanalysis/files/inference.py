@@ -15,6 +15,7 @@ Typed: TypeAlias = tuple[pl.Series, InputError | None]
 
 _SAMPLE = 1000
 _AMOUNT = r"^-?(\p{Sc} ?\d[\d\s.,]*|\d[\d\s.,]*(\s\p{L}[\p{L}/²³.]*|\p{Sc}|°[CF]?|[kcm][gm]))$"
+_DOTTED_DATE = r"\d\.\d\d?\.\d"
 
 
 def infer(reader: ColumnReader) -> Typed:
@@ -91,7 +92,7 @@ def _numbers(reader: ColumnReader, sample: pl.Series) -> Typed | None:
 
 def _with_units(reader: ColumnReader, sample: pl.Series) -> Typed | None:
     """A unit is reported and not dropped, since it may be a scale, as in `3 million`."""
-    amounts = sample.filter(sample.str.contains(_AMOUNT))
+    amounts = sample.filter(sample.str.contains(_AMOUNT) & ~sample.str.contains(_DOTTED_DATE))
     units = amounts.str.replace_all(r"[-+\d\s.,]", "")
     if len(amounts) < 0.9 * len(sample) or amounts.n_unique() < 20 or units.n_unique() > 3:
         return None

@@ -401,6 +401,11 @@ def test_amounts_with_other_units_are_reported(units):
         typed({"a": [f"{fee} {unit}" for fee in FEES for unit in units]})
 
 
+def test_dates_with_a_word_for_year_are_not_amounts():
+    days = [f"{day:02}.05.2023 г." for day in range(1, 29)]
+    assert typed({"a": days})["a"] == days
+
+
 def test_iso_times_in_a_frame_are_times():
     assert typed({"day": ["2024-01-03", None], "at": ["2024-01-03T06:16:41Z", None]}) == {
         "day": [date(2024, 1, 3), None],
