@@ -33,8 +33,8 @@ def cuts_between(low: Floats, high: Floats, dates: bool | NDArray[np.bool_]) -> 
     float32. Between dates it is a whole day. Below a missing `high` it is infinite.
     """
     cuts = np.array(low, np.float64)
-    _move_to_middle(cuts, np.array(high, np.float64))
-    return np.floor(cuts, out=cuts, where=dates)
+    _move_to_middle(cuts, np.asarray(high, np.float64))
+    return cuts if dates is False else np.floor(cuts, out=cuts, where=dates)
 
 
 @lean_kernel

@@ -5,6 +5,7 @@ columns, one that ranks them last and one that ranks them first. A category has 
 cuts between them give every way to part its labels in two.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -42,16 +43,15 @@ class Orders(NamedTuple):
 def coded(
     features: Sequence[Floats], is_category: Sequence[bool], entries: Entries
 ) -> tuple[list[Column], Sample]:
-    by_action = np.argsort(
-        entries.action.astype(np.min_scalar_type(entries.action_count)), kind="stable"
-    )
+    narrow = entries.action.astype(np.min_scalar_type(entries.action_count))
+    by_action = narrow.argsort(kind="stable")
     rows, columns, codes, orders = entries.row[by_action], [], [], []
     for feature, (column, category) in enumerate(zip(features, is_category, strict=True)):
         values, code, order = _ranked_cells(column[rows])
         columns.append(Column(feature, values, category))
         codes.append(code)
         orders.append(order)
-        if np.isnan(values[-1]) and len(values) > 2 and not category:
+        if math.isnan(values[-1]) and len(values) > 2 and not category:
             columns.append(Column(feature, np.roll(values, 1), category))
             codes.append((code + 1) % len(values))
             orders.append(np.roll(order, np.count_nonzero(codes[-1] == 0)))
@@ -102,11 +102,11 @@ def has_too_many_labels(column: Column) -> bool:
 
 def _orders(columns: Sequence[Column], tables: Sequence[Integers]) -> Orders:
     size = np.array([len(column.values) for column in columns])
-    column = np.repeat(np.arange(len(columns)), [len(table) for table in tables])
+    column = np.arange(len(columns)).repeat([len(table) for table in tables])
     return Orders(
         column,
-        np.cumsum(size[column]) - size[column],
-        np.concatenate([table.ravel() for table in tables]).astype(np.uint32),
+        size[column].cumsum() - size[column],
+        np.concatenate(tables, axis=None, dtype=np.uint32, casting="unsafe"),
         size,
         np.array([each.is_category for each in columns]),
     )

@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 
 def room_for_line(sample: Sample, orders: Orders) -> Line:
-    size = orders.size.max() + 1
+    size = max(orders.size.tolist()) + 1
     return Line(np.empty(len(sample.gain), np.uint32), *np.empty((3, size), np.int64))
 
 

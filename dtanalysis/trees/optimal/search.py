@@ -121,5 +121,5 @@ def _loss(tree: Tree, data: Dataset) -> float:
         ideal = np.average(data.payoffs.max(axis=1), weights=data.weights) * weight.sum()
         return max(0.0, float(ideal - weight @ tree.payoff[leaves].max(axis=1)))
     if data.weights is None:
-        return float(data.row_count - tree.counts[leaves, 0].max(axis=1).sum())
+        return float(data.row_count - sum(map(max, tree.counts[leaves, 0].tolist())))
     return float(weight @ (1 - tree.value[leaves, 0].max(axis=1)))
