@@ -41,6 +41,8 @@ TRUTH_WORDS = {
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", "?", ".", "None", "na", "NaT", "\\N")
 """These mean missing too, except in a category, where they may be labels."""
+ACCOUNTING_DASH = " -   "
+"""Padded just so, a dash is how Excel's accounting format writes zero."""
 
 _PANDAS_MISSING_TYPES = ("NAType", "NaTType")  # By name, so that pandas need not be imported.
 

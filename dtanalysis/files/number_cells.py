@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dtanalysis.core.features import ACCOUNTING_DASH
 from dtanalysis.files.table_options import DecimalMark
 
 OTHER_DIGITS = {
@@ -24,8 +25,8 @@ _CURRENCY_WORD = (
 )
 _BEFORE = rf"(?:{_CURRENCY_SIGN}|{_CURRENCY_WORD}\s)"
 _AFTER = rf"(?:{_CURRENCY_SIGN}|{_CURRENCY_WORD})"
-ACCOUNTING_ZERO = rf"^ -   $|^ *({_BEFORE} *- *|- *{_AFTER} *)$"
-"""Excel's accounting format writes zero as a dash, padded just so or beside the currency."""
+ACCOUNTING_ZERO = rf"^{ACCOUNTING_DASH}$|^ *({_BEFORE} *- *|- *{_AFTER} *)$"
+"""A dash beside the currency is zero too."""
 
 
 def may_be_numbers(text: pl.Series) -> bool:

@@ -14,7 +14,13 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
-from dtanalysis.core.features import LARGEST_INTEGER, MISSING_WORDS, PLACEHOLDERS, TRUTH_WORDS
+from dtanalysis.core.features import (
+    ACCOUNTING_DASH,
+    LARGEST_INTEGER,
+    MISSING_WORDS,
+    PLACEHOLDERS,
+    TRUTH_WORDS,
+)
 
 
 def value_in(record: Mapping[str, Any], key: str, labels: Collection[str] | None = None) -> Any:
@@ -24,7 +30,7 @@ def value_in(record: Mapping[str, Any], key: str, labels: Collection[str] | None
         value = (value.astype("M8[us]") if value.dtype.kind == "M" else value).item()
     if not isinstance(value, str):
         return None if type(value).__name__ == "NAType" or (value != value) is True else value
-    if labels and value in labels:
+    if value in ((ACCOUNTING_DASH,) if labels is None else labels):
         return value
     # A record of nothing but text is a line of a file or a form, where NA means missing.
     if not all(isinstance(each, str) or each is None for each in record.values()):
@@ -58,7 +64,7 @@ def is_number(value: Any) -> bool:
 
 def as_number(value: Any) -> float:
     if isinstance(value, str):
-        value = re.sub(r"\s*%$", "e-2", value.strip())
+        value = "0" if value == ACCOUNTING_DASH else re.sub(r"\s*%$", "e-2", value.strip())
         if not re.fullmatch(r"[-+.0-9eE]+", value):  # Python would also take 1_0 and nan.
             raise ValueError
     elif isinstance(value, bool) or not is_number(value):

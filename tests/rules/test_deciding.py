@@ -189,3 +189,13 @@ def test_sums_are_those_of_the_decimals_written():
 def test_a_table_is_not_a_record(loans):
     with pytest.raises(InputError, match="use `apply`"):
         loans.decide([1, 2])
+
+
+def test_an_accounting_dash_is_zero_in_a_record_as_in_a_file(tmp_path):
+    rules = read(
+        "features: {x: {type: number, optional: true}}\n"
+        "rules: [{when: x == 0, then: zero}]\notherwise: other"
+    )
+    (tmp_path / "in.csv").write_text("id,x\n1, -   \n2,-\n")
+    assert rules.apply(tmp_path / "in.csv")["result"].to_list() == ["zero", "other"]
+    assert [rules.decide({"x": each}).result for each in (" -   ", "-")] == ["zero", "other"]
