@@ -38,6 +38,12 @@ TRUTH_WORDS = {
     **dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False),
 }
 """The spellings of a boolean, in lower case."""
+ANSWERS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+"""Labels in lower case, and the answer that each is a way to save."""
+MOST_OTHER_ANSWERS = 3
+"""Among more labels than this, `NO` is as likely to be Norway."""
+PERSIAN_LETTERS = {"\u064a": "\u06cc", "\u0643": "\u06a9"}
+"""By their Arabic forms, which are all that Windows' code page has."""
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", "?", ".", "None", "na", "NaT", "\\N")
 """These mean missing too, except in a category, where they may be labels."""

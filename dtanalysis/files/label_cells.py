@@ -4,11 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-# Windows' code page has only the Arabic forms of these Persian letters.
-_PERSIAN_LETTERS = {"\u064a": "\u06cc", "\u0643": "\u06a9"}
-_ANSWERS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
-_MOST_OTHER_ANSWERS = 3
-"""Among more labels than this, `NO` is as likely to be Norway."""
+from dtanalysis.core.features import ANSWERS, MOST_OTHER_ANSWERS, PERSIAN_LETTERS
 
 
 def respelled(cells: pl.Series, labels: Collection[str] = ()) -> pl.Series:
@@ -21,11 +17,11 @@ def respelled(cells: pl.Series, labels: Collection[str] = ()) -> pl.Series:
     """
     text = cells.alias("cell")
     size = text.str.len_bytes()
-    if not ((size <= max(map(len, _ANSWERS))) | (size > text.str.len_chars())).any():
+    if not ((size <= max(map(len, ANSWERS))) | (size > text.str.len_chars())).any():
         return cells  # Long ASCII text, such as a million identifiers, has one spelling.
     seen = text.drop_nulls().unique()
     wanted = pl.Series("label", list(labels), pl.String) if labels else seen.alias("label")
-    are_answers = (~wanted.str.to_lowercase().is_in(list(_ANSWERS))).sum() <= _MOST_OTHER_ANSWERS
+    are_answers = (~wanted.str.to_lowercase().is_in(list(ANSWERS))).sum() <= MOST_OTHER_ANSWERS
     known = pl.DataFrame([wanted, _meaning(wanted, are_answers)])
     if labels:
         # Labels that the author tells apart stay apart.
@@ -41,7 +37,7 @@ def respelled(cells: pl.Series, labels: Collection[str] = ()) -> pl.Series:
 
 
 def _meaning(labels: pl.Series, are_answers: bool) -> pl.Series:
-    letters = labels.str.normalize("NFC").str.replace_many(_PERSIAN_LETTERS).alias("meaning")
+    letters = labels.str.normalize("NFC").str.replace_many(PERSIAN_LETTERS).alias("meaning")
     if not are_answers:
         return letters
-    return letters.str.to_lowercase().replace_strict(_ANSWERS, default=None).fill_null(letters)
+    return letters.str.to_lowercase().replace_strict(ANSWERS, default=None).fill_null(letters)

@@ -16,8 +16,11 @@ from typing import Any
 
 from dtanalysis.core.features import (
     ACCOUNTING_DASH,
+    ANSWERS,
     LARGEST_INTEGER,
     MISSING_WORDS,
+    MOST_OTHER_ANSWERS,
+    PERSIAN_LETTERS,
     PLACEHOLDERS,
     TRUTH_WORDS,
 )
@@ -44,13 +47,13 @@ def value_in(record: Mapping[str, Any], key: str, labels: Collection[str] | None
 
 def respelled(text: str, labels: Collection[str]) -> str:
     """The one label that the text is a way to save, as TRUE is of yes, or else the text."""
-    answers = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
-    if len(labels) - sum(each.lower() in answers for each in labels) > 3:
-        answers = {}  # Among so many, NO is as likely to be Norway.
+    others = sum(each.lower() not in ANSWERS for each in labels)
+    answers = ANSWERS if others <= MOST_OTHER_ANSWERS else {}
 
     def meaning(label: str) -> str:
         letters = unicodedata.normalize("NFC", label)
-        letters = letters.replace("\u064a", "\u06cc").replace("\u0643", "\u06a9")  # Persian.
+        for arabic, persian in PERSIAN_LETTERS.items():
+            letters = letters.replace(arabic, persian)
         return answers.get(letters.lower(), letters)
 
     wanted = meaning(text)
