@@ -44,8 +44,7 @@ def draw_tainted_tree(audit: Audit, tree: Tree) -> Figure:
     marked, depth = np.isin(tree.feature, indices), depth_for(tree, MOST_LEAVES)
     for level in reversed(tree.levels[depth + 1 :]):
         np.logical_or.at(marked, tree.parent[level], marked[level].copy())
-    for level in tree.levels[1:]:
-        marked[level] |= marked[tree.parent[level]]
+    marked = tree.below(marked)
     # Nodes are numbered level by level, so those that remain keep their numbers.
     top = tree.collapse(np.flatnonzero(tree.node_depth == depth))
     return draw_tree(top, path=set(np.flatnonzero(marked[: top.node_count]).tolist()))
