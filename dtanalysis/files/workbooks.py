@@ -6,9 +6,9 @@ from datetime import date, datetime
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import polars as pl
+from defusedxml import DefusedXmlException, ElementTree
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from dtanalysis.core.errors import InputError, Place, listed, suggestion
@@ -96,7 +96,7 @@ def _unsaved_formula(file: str, sheet: str) -> str | None:
                     # A formula whose value is empty text has the type "str".
                     if 't="str"' not in tag and (cell := re.search(r' r="(\w+)"', tag)):
                         return cell[1]
-    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):
+    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError, DefusedXmlException):
         pass  # Only .xlsx and .xlsm have these parts.
     return None
 
