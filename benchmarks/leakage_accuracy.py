@@ -21,7 +21,7 @@ import yaml
 from benchmarks import leakage_planting as planting
 from benchmarks.timing import print_table
 from dtanalysis.audits.leakage.scan import scan
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 
 HELD_OUT, TUNED_ON = "leakage_held_out.yaml", "leakage_cases.yaml"
 LEVELS = {"blocked": {"error"}, "flagged": {"error", "warning"}}

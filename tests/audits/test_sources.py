@@ -9,7 +9,7 @@ import pytest
 
 from dtanalysis.audits.counts import keys, scores
 from dtanalysis.core.errors import InputError
-from dtanalysis.files.tables import table
+from dtanalysis.files.tables import reading
 from tests.audits.loans import CONTRACT, HONEST, PAYOFFS, audited, found, loans
 from tests.every_source import EVERY, held_in
 
@@ -21,7 +21,7 @@ SMALL = {"sample_size": 400}
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(table, "_CELLS_A_BATCH", 12_000)
+    monkeypatch.setattr(reading, "_CELLS_A_BATCH", 12_000)
     monkeypatch.setattr(keys, "ROWS_IN_MEMORY", 2_000)
 
 

@@ -15,7 +15,7 @@ from dtanalysis.files import blocks, dictionary
 from dtanalysis.files.tables import csv as delimited
 from dtanalysis.files.tables.cell_parsers import read_iso_moments, read_moments
 from dtanalysis.files.tables.columns import ColumnReader, Spelling
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 
 CELLS = ["1", "a", "", " b", "é", '"c,d"', '"e""f"', '""', '"g\nh"', 'i"j', '"k', "l\rm", "\ufeff"]
 

@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from dtanalysis import InputError
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 
 ROWS = pl.DataFrame(
     {

@@ -21,7 +21,7 @@ from dtanalysis.core.regions import number_text
 from dtanalysis.core.typing import Floats
 from dtanalysis.decisions.model import DecisionModel
 from dtanalysis.files.tables.options import AUTOMATIC, TableOptions
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 from dtanalysis.rules.model import RuleSet, RuleSetLike
 from dtanalysis.rules.rule import OTHERWISE
 from dtanalysis.trees.data.payoff_matrix import PayoffMatrix

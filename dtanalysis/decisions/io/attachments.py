@@ -29,7 +29,7 @@ _REMARKS = ("source", "unit", "units", "note", "notes", "comment")
 @contextmanager
 def _opened(entry: FileEntry, place: Place) -> Iterator["Table"]:
     """Relative to the model's file, which `place` is in."""
-    from dtanalysis.files.tables.table import as_table
+    from dtanalysis.files.tables.reading import as_table
 
     path = Path(place.file or "model").parent / entry.file
     options = TableOptions(sheet=entry.sheet, decimal=entry.decimal)

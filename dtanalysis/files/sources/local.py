@@ -12,7 +12,8 @@ from dtanalysis.core.inputs import Progress, no_progress
 from dtanalysis.core.threads import read_ahead
 from dtanalysis.files.sources.sampling import draw
 from dtanalysis.files.sources.source import Columns, RowSource, Sample
-from dtanalysis.files.tables.table import Table, without_unused_columns
+from dtanalysis.files.tables.reading import without_unused_columns
+from dtanalysis.files.tables.table import Table
 from dtanalysis.files.tables.writing import as_lazy_frame
 
 if TYPE_CHECKING:

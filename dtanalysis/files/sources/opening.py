@@ -16,7 +16,8 @@ from dtanalysis.files.sources.source import RowSource
 from dtanalysis.files.tables.columns import Spelling
 from dtanalysis.files.tables.frames import is_from, is_spark, to_polars
 from dtanalysis.files.tables.options import AUTOMATIC, TableOptions
-from dtanalysis.files.tables.table import Table, as_table, rows_a_batch, stream_table
+from dtanalysis.files.tables.reading import as_table, rows_a_batch, stream_table
+from dtanalysis.files.tables.table import Table
 
 
 def as_source(

@@ -18,7 +18,8 @@ from dtanalysis.files.sources.spark_cells import spark_column, spark_functions
 from dtanalysis.files.tables.columns import Spelling
 from dtanalysis.files.tables.frames import refuse_repeats, to_polars
 from dtanalysis.files.tables.options import TableOptions
-from dtanalysis.files.tables.table import Table, rows_a_batch
+from dtanalysis.files.tables.reading import rows_a_batch
+from dtanalysis.files.tables.table import Table
 
 if TYPE_CHECKING:
     import narwhals as nw

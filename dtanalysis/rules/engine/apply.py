@@ -21,7 +21,8 @@ from dtanalysis.files.sources.source import RowSource
 from dtanalysis.files.tables.frames import is_pandas, is_spark, to_pandas
 from dtanalysis.files.tables.layout import labelled_total_fault
 from dtanalysis.files.tables.options import AUTOMATIC, TableOptions
-from dtanalysis.files.tables.table import Table, as_table
+from dtanalysis.files.tables.reading import as_table
+from dtanalysis.files.tables.table import Table
 from dtanalysis.files.tables.writing import Extended, as_lazy_frame, write_table
 from dtanalysis.rules.engine.batch import Run, evaluate
 from dtanalysis.rules.model import RuleSet, RuleSetLike

@@ -28,7 +28,7 @@ def read_rows(tree: Tree, data: Any, options: TableOptions = AUTOMATIC) -> Any:
     """A file's cells typed as the tree's features and targets. Anything else is left as it is."""
     if not isinstance(data, str | os.PathLike):
         return data
-    from dtanalysis.files.tables.table import as_table
+    from dtanalysis.files.tables.reading import as_table
 
     return read_table(tree, as_table(data, options))
 
@@ -84,7 +84,7 @@ def examples_for(
 
 
 def _payoffs(tree: Tree, data: Any, contract: Any, options: TableOptions) -> Floats:
-    from dtanalysis.files.tables.table import as_table
+    from dtanalysis.files.tables.reading import as_table
     from dtanalysis.trees.data.payoff_matrix import read_payoff_matrix
 
     table = as_table(data, options)

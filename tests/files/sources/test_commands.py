@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import dtanalysis as dta
 from dtanalysis.core.errors import InputError
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 from dtanalysis.rules.hit_policy import comparable
 from tests.convert.exporters.cases import by_engine, hostile_case, random_case, results_case
 from tests.every_source import EVERY, held_in

@@ -12,8 +12,8 @@ import dtanalysis as dta
 from dtanalysis.core.errors import InputError
 from dtanalysis.files.sources.columns import Cells, Fingerprint, InSample, Position, Stored
 from dtanalysis.files.sources.opening import as_source
-from dtanalysis.files.tables import csv, table
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables import csv, reading
+from dtanalysis.files.tables.reading import as_table
 from dtanalysis.rules.engine.decisions import Decisions
 from tests.every_source import EVERY, FILES, LOCAL, held_in
 
@@ -44,7 +44,7 @@ RULES = dta.RuleSet.from_dict(
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(table, "_CELLS_A_BATCH", 5000)
+    monkeypatch.setattr(reading, "_CELLS_A_BATCH", 5000)
     monkeypatch.setattr(csv, "_BATCH_CHARACTERS", 40_000)
 
 

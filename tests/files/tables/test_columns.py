@@ -8,7 +8,7 @@ import pytest
 
 from dtanalysis import InputError, TableOptions
 from dtanalysis.files.tables.data_quality import lost_code
-from dtanalysis.files.tables.table import as_table, stream_table
+from dtanalysis.files.tables.reading import as_table, stream_table
 from dtanalysis.files.tables.writing import write_table
 
 

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from dtanalysis import InputError
-from dtanalysis.files.tables.table import as_table, stream_table
+from dtanalysis.files.tables.reading import as_table, stream_table
 
 
 def cells(path):

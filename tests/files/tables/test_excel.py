@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from dtanalysis import InputError, TableOptions
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 
 
 def saved(tmp_path, rows, *merges):

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_series_equal
 
 from dtanalysis.files.tables.frames import as_frame, to_pandas, to_polars, to_series
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 
 TIMES = pd.Series(pd.to_datetime(["2024-03-31 00:30", None, "2024-10-27 23:30"]))
 TEXT = ["b", None, "a"]

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 from dtanalysis.files.tables.writing import write_table
 
 NEPAL = pd.to_datetime(["2024-06-01T02:00+05:45"])

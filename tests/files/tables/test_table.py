@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dtanalysis import InputError
 from dtanalysis.core.contract import Declaration
 from dtanalysis.files.tables.options import TableOptions
-from dtanalysis.files.tables.table import as_table, stream_table
+from dtanalysis.files.tables.reading import as_table, stream_table
 from dtanalysis.files.tables.writing import write_table
 
 CLEAN = "city,zip,amount,day,paid\nGyőr,01234,1234.5,2024-01-23,true\nТверь,20001,,2024-02-03,false\nتهران,00007,-0.25,,true\n"  # noqa: E501

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import dtanalysis as dta
-from dtanalysis.files.tables import table
+from dtanalysis.files.tables import reading
 
 ROWS = {
     "x": [1, 1, 1, 2, 2, 3, 3, 4, None],
@@ -41,7 +41,7 @@ def test_swap_sets_have_their_rates_and_payoffs():
 
 def test_batches_add_up_to_the_whole(tmp_path, monkeypatch):
     pl.DataFrame(ROWS).write_parquet(path := tmp_path / "rows.parquet")
-    monkeypatch.setattr(table, "_CELLS_A_BATCH", 3)
+    monkeypatch.setattr(reading, "_CELLS_A_BATCH", 3)
     whole, batched = (dta.diff(OLD, NEW, each, contract=CONTRACT) for each in (ROWS, path))
     assert whole.swaps == batched.swaps
 

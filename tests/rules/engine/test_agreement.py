@@ -3,7 +3,7 @@
 import pytest
 
 from dtanalysis.core.errors import InputError
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 from dtanalysis.rules.engine import batch, bitmap_index, matcher
 from dtanalysis.rules.engine import record as record_module
 from tests.oracles.chains import random_chain

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from dtanalysis.core.errors import InputError
-from dtanalysis.files.tables import table
+from dtanalysis.files.tables import reading
 from dtanalysis.files.tables.options import TableOptions
 from dtanalysis.rules.engine import batch
 from dtanalysis.rules.engine.apply import apply_to_file
@@ -144,7 +144,7 @@ def test_compiled_lookup_with_crowded_and_far_flung_thresholds(monkeypatch):
 def test_lists_in_files(tmp_path, write, suffix):
     output = tmp_path / f"out{suffix}"
     apply_to_file(read(COLLECTING), write("in.csv", "x\n1\n2\n3\n10\n"), output, keep_invalid=True)
-    written = table.as_table(output).frame
+    written = reading.as_table(output).frame
     cells = [
         x if suffix == ".parquet" or x is None else json.loads(x)
         for x in written["label"].to_list()
@@ -153,7 +153,7 @@ def test_lists_in_files(tmp_path, write, suffix):
 
 
 def test_batches_add_up_and_a_late_invalid_row_leaves_the_old_output(loans, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_CELLS_A_BATCH", 40)
+    monkeypatch.setattr(reading, "_CELLS_A_BATCH", 40)
     data, output, shares = tmp_path / "in.parquet", tmp_path / "out.parquet", []
     frame = pl.concat([pl.DataFrame(APPLICANTS)] * 15)
     frame.write_parquet(data, row_group_size=10)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import dtanalysis as dta
-from dtanalysis.files.tables.table import as_table
+from dtanalysis.files.tables.reading import as_table
 from dtanalysis.rules.engine import batch
 from tests.oracles import rule_sets
 from tests.rules.engine.test_agreement import as_row, backend  # noqa: F401
