@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from dtanalysis.core.typing import Indices
 
 FEWEST_CELLS = 10_000
-_SLOTS, _FIRST_CELLS, _MOST_DISTINCT = 2**14, 2_000, 1_600
+_FIRST_CELLS, _MOST_DISTINCT = 2_000, 1_600
+_ROWS_AN_ENTRY = 6
 
 
 class Dictionary(NamedTuple):
@@ -45,13 +46,17 @@ def dictionary_of_rows(frame: pl.DataFrame) -> Dictionary | None:
 
 
 def _dictionary(cells: pl.Series) -> Dictionary | None:
-    rows = _firsts(_slots(cells.head(_FIRST_CELLS)))
-    if len(rows) > _MOST_DISTINCT:
+    size = 2 ** min(len(cells).bit_length(), 18)
+    rows = _firsts(_slots(cells.head(_FIRST_CELLS), size))
+    # By the birthday problem, n cells of k kinds hold about n * n / 2k repeats.
+    fewest_repeats = _FIRST_CELLS**2 * _ROWS_AN_ENTRY / (2 * len(cells))
+    if len(rows) > max(_MOST_DISTINCT, _FIRST_CELLS - 20 - fewest_repeats):
         return None
-    slots, code_of = _slots(cells), np.full(_SLOTS, -1, np.int32)
+    slots, code_of = _slots(cells, size), np.full(size, -1, np.int32)
     code_of[slots[rows]] = np.arange(len(rows))
     if len(new := np.flatnonzero((codes := code_of.take(slots)) < 0)):
-        rows = np.concatenate([rows, new[_firsts(slots[new])]])
+        code_of[(unmet := slots[new])[::-1]] = new[::-1]  # The last assignment stays.
+        rows = np.concatenate([rows, new[code_of.take(unmet) == new]])
         code_of[slots[rows]] = np.arange(len(rows))
         codes = code_of.take(slots)
     guesses = cells[rows][pl.Series(codes.view(np.uint32))]
@@ -63,15 +68,13 @@ def _dictionary(cells: pl.Series) -> Dictionary | None:
     return Dictionary(cells[rows], codes, rows)
 
 
-def _slots(cells: pl.Series) -> Indices:
-    return np.asarray(cells.hash().to_numpy() & np.uint64(_SLOTS - 1)).view(np.intp)
+def _slots(cells: pl.Series, size: int) -> Indices:
+    return np.asarray(cells.hash().to_numpy() & np.uint64(size - 1)).view(np.intp)
 
 
 def _firsts(slots: Indices) -> Indices:
     """In order, where each slot is first met."""
-    first = np.full(_SLOTS, len(slots))
-    first[slots[::-1]] = np.arange(len(slots) - 1, -1, -1)  # The last assignment stays.
-    return np.sort(first[first < len(slots)])
+    return np.sort(np.unique(slots, return_index=True)[1])
 
 
 def without_repeats(cells: pl.Series) -> pl.Series:

@@ -12,15 +12,15 @@ from dtanalysis.core.inputs import Progress, no_progress
 from dtanalysis.core.threads import read_ahead
 from dtanalysis.files.sources.sampling import draw
 from dtanalysis.files.sources.source import Columns, RowSource, Sample
-from dtanalysis.files.tables.reading import without_unused_columns
+from dtanalysis.files.tables.reading import EVERY_COLUMN, Projection, without_unused_columns
 from dtanalysis.files.tables.table import Table
 from dtanalysis.files.tables.writing import as_lazy_frame
 
 if TYPE_CHECKING:
     import narwhals as nw
 
-Stream: TypeAlias = Callable[[Collection[str] | None], Iterable[tuple[Table, float | None]]]
-"""From the headings that are wanted to batches, each with the share that is done, if known."""
+Stream: TypeAlias = Callable[[Projection], Iterable[tuple[Table, float | None]]]
+"""From the columns that are wanted to batches, each with the share that is done, if known."""
 
 
 class LocalSource(RowSource):
@@ -48,7 +48,7 @@ class LocalSource(RowSource):
     def first(self) -> Table:
         """The first batch. `cached_property` would lock out a source that this one reads from."""
         if self._first is None:
-            self._first, share = start = next(rest := iter(self._stream(None)))
+            self._first, share = start = next(rest := iter(self._stream(EVERY_COLUMN)))
             self._is_one_batch = share == 1
             if self.file and not self._first.spelling.loose:  # Parquet keeps no file open.
                 self._begun = chain([start], rest)
@@ -70,12 +70,21 @@ class LocalSource(RowSource):
         return self._row_count
 
     def batches(
-        self, headings: Collection[str] | None = None, progress: Progress = no_progress
+        self,
+        headings: Collection[str] | None = None,
+        progress: Progress = no_progress,
+        numbers: Collection[str] = (),
     ) -> Iterator[Table]:
-        return self._pass(None if headings is None else self._stored(headings), progress)
+        stored = None if headings is None else self._stored(headings)
+        return self._pass(Projection(stored, numbers), progress)
 
-    def rows(self, headings: Collection[str], progress: Progress = no_progress) -> Iterator[Table]:
-        return self._pass(self._stored(headings) if self._has_blocks else None, progress)
+    def rows(
+        self,
+        headings: Collection[str],
+        progress: Progress = no_progress,
+        numbers: Collection[str] = (),
+    ) -> Iterator[Table]:
+        return self.batches(headings if self._has_blocks else None, progress, numbers)
 
     def _stored(self, headings: Collection[str]) -> list[str]:
         """As a file spells them, which may be in another case."""
@@ -89,11 +98,11 @@ class LocalSource(RowSource):
         """Whether it is text, whose batches can give any other columns later."""
         return self._layout.spelling.loose
 
-    def _pass(self, headings: Collection[str] | None, progress: Progress) -> Iterator[Table]:
+    def _pass(self, wanted: Projection, progress: Progress) -> Iterator[Table]:
         spelling, rows = self._layout.spelling, 0
-        begun, self._begun = self._begun if headings is None else None, None
+        begun, self._begun = self._begun if wanted.headings is None else None, None
         for table, done in (
-            [(self.first, 1)] if self._is_one_batch else begun or self._stream(headings)
+            [(self.first, 1)] if self._is_one_batch else begun or self._stream(wanted)
         ):
             yield replace(table, spelling=spelling, first_row=rows)
             rows += table.row_count
@@ -128,16 +137,18 @@ class LocalSource(RowSource):
         return nw.from_native(as_lazy_frame(frames, schema, self._failures).cache())
 
     def pieces(
-        self, *parts: Columns, progress: Progress = no_progress
+        self, *parts: Columns, progress: Progress = no_progress, numbers: Collection[str] = ()
     ) -> "Iterator[nw.LazyFrame[Any]]":
         import narwhals as nw
 
-        frames = read_ahead(self._worked_out(parts, progress))
+        frames = read_ahead(self._worked_out(parts, progress, numbers))
         return (nw.from_native(each.lazy()) for each in frames)
 
-    def _worked_out(self, parts: Sequence[Columns], progress: Progress) -> Iterator[pl.DataFrame]:
-        first = None
-        for table in self.batches({x for part in parts for x in part.headings}, progress):
+    def _worked_out(
+        self, parts: Sequence[Columns], progress: Progress, numbers: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        first, headings = None, {x for part in parts for x in part.headings}
+        for table in self.batches(headings, progress, numbers):
             columns = _columns(parts, table)
             first = columns if first is None else first
             yield _like(first, columns, table)

@@ -16,7 +16,7 @@ from dtanalysis.files.sources.source import RowSource
 from dtanalysis.files.tables.columns import Spelling
 from dtanalysis.files.tables.frames import is_from, is_spark, to_polars
 from dtanalysis.files.tables.options import AUTOMATIC, TableOptions
-from dtanalysis.files.tables.reading import as_table, rows_a_batch, stream_table
+from dtanalysis.files.tables.reading import Projection, TableFiles, as_table, rows_a_batch
 from dtanalysis.files.tables.table import Table
 
 
@@ -33,10 +33,7 @@ def as_source(
     if isinstance(data, RowSource):
         return data
     if isinstance(data, str | os.PathLike):
-        return LocalSource(
-            lambda headings: stream_table(data, options, keep_empty_rows, headings=headings),
-            str(Path(data)),
-        )
+        return LocalSource(TableFiles(data, options, keep_empty_rows).batches, str(Path(data)))
     if is_spark(data):
         from dtanalysis.files.sources.spark import SparkSource
 
@@ -68,8 +65,8 @@ def empty_frame(data: Any) -> pl.DataFrame:
         return to_polars(data.schema.empty_table())
 
 
-def _slices(table: Table, headings: Collection[str] | None) -> Iterator[tuple[Table, float]]:
-    size, total = rows_a_batch(len(headings or table.headings)), max(1, table.row_count)
+def _slices(table: Table, wanted: Projection) -> Iterator[tuple[Table, float]]:
+    size, total = rows_a_batch(len(wanted.headings or table.headings)), max(1, table.row_count)
     for start in range(0, total, size):
         place_of = partial(lambda start, row: table.place(start + row), start)
         batch = Table(table.frame.slice(start, size), table.file, table.spelling, start, place_of)
@@ -77,11 +74,11 @@ def _slices(table: Table, headings: Collection[str] | None) -> Iterator[tuple[Ta
 
 
 def _streamed(
-    engine: str, data: Any, options: TableOptions, headings: Collection[str] | None
+    engine: str, data: Any, options: TableOptions, wanted: Projection
 ) -> Iterator[tuple[Table, None]]:
     spelling = Spelling(options)
     with reporting(engine):
-        for frame in read_ahead(_READERS[engine](data, headings)):
+        for frame in read_ahead(_READERS[engine](data, wanted.headings)):
             yield Table(frame, None, spelling), None
 
 

@@ -11,12 +11,15 @@ import polars as pl
 
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.typing import Floats, Indices
+from dtanalysis.files.blocks import Block
 from dtanalysis.files.dictionary import dictionary_of
 from dtanalysis.files.sources.source import Sample
 from dtanalysis.files.tables.stored_types import as_text
 from dtanalysis.files.tables.table import Table
 
 MOST_STRATA = 100
+_SPARE = 3
+"""So many times the sample may be held before the surplus is dropped."""
 
 
 def rates(counts: Sequence[int] | Indices, size: int) -> Floats:
@@ -73,14 +76,19 @@ class _Strata:
 
 
 class _Drawn(NamedTuple):
-    frame: pl.DataFrame
+    """Rows of a block stay unparsed, since most of the early ones are dropped again."""
+
+    cells: pl.DataFrame | Block
     positions: Indices
     draws: Floats
     codes: Indices
 
     def within(self, chances: Floats) -> "_Drawn":
-        rows = np.flatnonzero(self.draws < chances[self.codes])
-        return _Drawn(self.frame[rows], self.positions[rows], self.draws[rows], self.codes[rows])
+        cells, rows = self.cells, np.flatnonzero(self.draws < chances.take(self.codes))
+        if len(rows) == len(self.draws):
+            return self
+        cells = cells.take(rows) if isinstance(cells, Block) else cells[rows]
+        return _Drawn(cells, self.positions[rows], self.draws[rows], self.codes[rows])
 
 
 def draw(batches: Iterable[Table], size: int, seed: int, by: str | None) -> Sample:
@@ -89,32 +97,29 @@ def draw(batches: Iterable[Table], size: int, seed: int, by: str | None) -> Samp
     kept: list[_Drawn] = []
     places: list[Table] = []
     for table in batches:
-        codes, count = strata.add(table), table.row_count
-        draws, chances = random.random(count), strata.rates(size)
-        rows = np.flatnonzero(draws < chances.take(codes))
-        frame = (table.whole() if len(rows) == count else table.take(rows)).frame
-        kept.append(_Drawn(frame, table.first_row + rows, draws[rows], codes[rows]))
+        codes, count, start = strata.add(table), table.row_count, table.first_row
+        positions, chances = np.arange(start, start + count), strata.rates(size)
+        every = _Drawn(table.block or table.frame, positions, random.random(count), codes)
+        kept.append(every.within(chances))
         places.append(table.without_cells())
-        if sum(each.frame.height for each in kept) > 3 * size:
-            kept = [_joined(kept).within(chances)]
-    total, drawn = int(strata.counts.sum()), _joined(kept).within(strata.rates(size))
-    place_of: Callable[[int], Place] = partial(_place, places, drawn.positions)
-    table = replace(places[0], frame=drawn.frame, place_of=place_of, positions=drawn.positions)
+        if sum(len(each.draws) for each in kept) > _SPARE * size:
+            kept = [each.within(chances) for each in kept]
+    total, chances = int(strata.counts.sum()), strata.rates(size)
+    parts, *arrays = zip(*(each.within(chances) for each in kept), strict=True)
+    frame = pl.concat(each.cells() if isinstance(each, Block) else each for each in parts).rechunk()
+    positions, _, codes = map(np.concatenate, arrays)
+    place_of: Callable[[int], Place] = partial(_place, places, positions)
+    table = replace(places[0], frame=frame, place_of=place_of, positions=positions)
     if table.row_count == total:
         return Sample(table, total)
     if strata.heading is None:
-        return Sample(table, total, weights(drawn.codes * 0, [total]), drawn.positions)
-    return Sample(table, total, weights(drawn.codes, strata.counts), drawn.positions)
+        return Sample(table, total, weights(codes * 0, [total]), positions)
+    return Sample(table, total, weights(codes, strata.counts), positions)
 
 
 def weights(codes: Indices, counts: Sequence[int] | Indices) -> Floats:
     """For each drawn row, so that those of a stratum add up to its count."""
     return np.asarray(counts)[codes] / np.bincount(codes)[codes]  # type: ignore[no-any-return]
-
-
-def _joined(parts: Sequence[_Drawn]) -> _Drawn:
-    frames, *arrays = zip(*parts, strict=True)
-    return _Drawn(pl.concat(frames), *map(np.concatenate, arrays))
 
 
 def _place(batches: Sequence[Table], positions: Indices, row: int) -> Place:

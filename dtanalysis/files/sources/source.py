@@ -79,7 +79,7 @@ class RowSource(ABC):
         """A lazy frame of these columns, with a row for each of the source's."""
 
     def pieces(
-        self, *parts: Columns, progress: Progress = no_progress
+        self, *parts: Columns, progress: Progress = no_progress, numbers: Collection[str] = ()
     ) -> "Iterator[nw.LazyFrame[Any]]":
         """As `select`, for sums over many groups: the caller adds up those of each piece.
 
@@ -93,11 +93,22 @@ class RowSource(ABC):
 
     @abstractmethod
     def batches(
-        self, headings: Collection[str] | None = None, progress: Progress = no_progress
+        self,
+        headings: Collection[str] | None = None,
+        progress: Progress = no_progress,
+        numbers: Collection[str] = (),
     ) -> Iterator[Table]:
-        """Every row, in at least one batch, with at least these columns."""
+        """Every row, in at least one batch, with at least these columns.
 
-    def rows(self, headings: Collection[str], progress: Progress = no_progress) -> Iterator[Table]:
+        `numbers` will be read only as the type number, so text may come as numbers there.
+        """
+
+    def rows(
+        self,
+        headings: Collection[str],
+        progress: Progress = no_progress,
+        numbers: Collection[str] = (),
+    ) -> Iterator[Table]:
         """As `batches`, but `Table.whole` and `Table.take` give every column."""
         return self.batches(None, progress)
 

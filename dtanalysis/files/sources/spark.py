@@ -101,7 +101,10 @@ class SparkSource(RowSource):
             return [self._fetched(each.to_native()) for each in queries]
 
     def batches(
-        self, headings: Collection[str] | None = None, progress: Progress = no_progress
+        self,
+        headings: Collection[str] | None = None,
+        progress: Progress = no_progress,
+        numbers: Collection[str] = (),
     ) -> Iterator[Table]:
         """Through the driver, a partition at a time: the slow way, for what Spark cannot do."""
         import pyarrow as pa

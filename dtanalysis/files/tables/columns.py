@@ -1,5 +1,6 @@
 """Reading one column of a table as a stated type, in the conventions that its file shows."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from itertools import combinations
 from operator import or_
 from typing import Any, Literal, TypeAlias, TypeVar
 
+import numpy as np
 import polars as pl
 
 from dtanalysis.core.errors import InputError, Place
@@ -68,6 +70,10 @@ class Spelling:
     def decimal(self) -> DecimalMark:
         """The mark for writing numbers back."""
         return self.options.decimal or ("comma" if self.shown("decimal") == {"comma"} else "point")
+
+    def has_points(self, heading: str) -> bool:
+        """Whether the column's points are known to be decimal."""
+        return (self.options.decimal or self.settled.get((heading, "decimal"))) == "point"
 
     def shown(self, option: str) -> set[str]:
         """The conventions that columns have been read in so far."""
@@ -183,7 +189,13 @@ class ColumnReader:
     def read(
         self, kind: ColumnType, labels: Collection[str] = (), zone: str | None = None
     ) -> TypedColumn:
-        if kind in ("number", "integer") and (plain := self._plain_numbers()) is not None:
+        plain = self._plain_numbers() if kind in ("number", "integer") else None
+        if plain is not None and kind == "number" and self._are_all_valid(plain):
+            invalid = pl.Series(np.zeros(len(plain), np.bool_))
+            return TypedColumn(
+                self.heading, self.cells, kind, plain, invalid, self.place, {}, self.row_number
+            )
+        if plain is not None:
             present = values = plain
         elif kind == "category":
             return self._labels(labels)
@@ -269,6 +281,9 @@ class ColumnReader:
     def _plain_numbers(self) -> pl.Series | None:
         """Most columns need no cleaning, and one cast is ten times as fast as finding that out."""
         cells, options = self.cells, self.spelling.options
+        if cells.dtype.is_integer() or cells.dtype == pl.Float64:
+            numbers = cells.cast(pl.Float64)
+            return numbers if self._are_all_valid(numbers) else None
         if cells.dtype != pl.String or options.decimal == "comma":
             return None
         allowed = [*(MISSING_WORDS if self.spelling.loose else ("",)), *options.missing]
@@ -285,6 +300,9 @@ class ColumnReader:
         if not fit(numbers := cells.cast(pl.Float64, strict=False).fill_nan(None)):
             return None
         return numbers if options.decimal or self._has_decimal_points(cells) else None
+
+    def _are_all_valid(self, numbers: pl.Series) -> bool:
+        return not self.spelling.options.missing and math.isfinite(numbers.sum())
 
     def _has_decimal_points(self, text: pl.Series, is_money: bool = False) -> bool:
         """For cells without commas: whether 1.250 can be taken for a number under two."""

@@ -7,26 +7,25 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO, cast
 
-import numpy as np
 import polars as pl
 
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.formatting import counted
 from dtanalysis.core.formulas.parser import shortened
-from dtanalysis.files.blocks import Block, first_line, full_rows
+from dtanalysis.files.blocks import Block, count, first_line, full_rows
 from dtanalysis.files.tables.layout import Header, RawRow, find_header
 from dtanalysis.files.tables.options import TableOptions
 
 MAX_ROW_CHARACTERS = 4_000_000
 
-_BATCH_CHARACTERS = 8_000_000
+_BATCH_CHARACTERS, _BATCH_ROWS = 8_000_000, 300_000
 _SAMPLE_CHARACTERS, _SAMPLE_LINES = 1 << 20, 100
 _SEPARATORS = ",;\t|"
 _LONG_TEXT = re.compile(rf"""([^{_SEPARATORS}"'\r\n]{{40}})[^{_SEPARATORS}"'\r\n]+""")
@@ -37,10 +36,12 @@ _CODE_PAGES = (
 
 
 class Batch(NamedTuple):
-    frame: pl.DataFrame
+    """Only rows that make no block have been parsed. `key` tells it from the file's others."""
+
+    rows: Block | pl.DataFrame
     lines: Sequence[int]
     share_read: float
-    block: Block | None
+    key: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -56,37 +57,39 @@ class DelimitedFile:
     has_line_feeds: bool
     """Whether no line at the top ends in a bare carriage return."""
 
-    def batches(self, wanted: Collection[str] | None = None) -> Iterator[Batch]:
+    def batches(
+        self, is_parsed_whole: bool = True, sound: Mapping[tuple[int, int], int] | None = None
+    ) -> Iterator[Batch]:
         """At least one batch. Only the last has a share of 1.
 
-        One between the first and the last may hold only the `wanted` columns, and its `block`.
+        `sound` has the number of rows in each block that was found regular before, by its key.
         """
         size, line = self.path.stat().st_size, self.first_line
         top = first_line(self.width, self.separator)
         # Each batch has a fixed cost, and text takes less memory than its cells.
-        later = _BATCH_CHARACTERS * (1 if wanted is None else 2)
+        largest = _BATCH_CHARACTERS * (1 if is_parsed_whole else 2)
+        rows: Block | pl.DataFrame | None
         lines: Sequence[int]
         with self._stream() as stream:
             for _ in range(1, line):
                 stream.readline()
             content = self._next_block(stream, top, line, _BATCH_CHARACTERS)
             while True:
-                is_first = line == self.first_line
                 share = os.lseek(stream.fileno(), 0, os.SEEK_CUR) / (size + 1)
-                if block := self._regular(content):
-                    breaks, lines = block.row_count, range(line, line + block.row_count)
+                if known := (sound or {}).get(key := (line, len(content))):
+                    rows = Block(content, self.separator, self.header.headings, known)
                 else:
+                    rows = self._regular(self._checked(content, line))
+                if rows is None:
                     text = content[len(top) :].decode()
                     breaks = text.count("\n") or text.count("\r")
-                    frame, lines = self._row_by_row(text, line)
+                    rows, lines = self._row_by_row(text, line)
+                else:
+                    breaks, lines = rows.row_count, range(line, line + rows.row_count)
+                later = min(largest, len(content) * _BATCH_ROWS // max(1, breaks))
                 content = self._next_block(stream, top, line + breaks, later)
-                is_last = content == top
-                is_plain = self.width == len(self.header.headings) > 1
-                is_partial = wanted is not None and is_plain and not (is_first or is_last)
-                if block:
-                    frame = block.cells(wanted if is_partial else None)
-                yield Batch(frame, lines, 1.0 if is_last else share, block if is_partial else None)
-                if is_last:
+                yield Batch(rows, lines, 1.0 if content == top else share, key)
+                if content == top:
                     return
                 line += breaks
 
@@ -98,9 +101,9 @@ class DelimitedFile:
         return _opened(self.path, self.encoding)
 
     def _next_block(self, stream: IO[Any], top: bytes, line: int, size: int) -> bytes:
-        """`top` and whole rows, as valid UTF-8: it ends at a line break outside quotes."""
+        """`top` and whole rows: it ends at a line break outside quotes."""
         parts = [_as_bytes(stream.read(size))]
-        quotes = _count(parts[0], '"') if b'"' in parts[0] else 0
+        quotes = count(parts[0], '"') if b'"' in parts[0] else 0
         room = MAX_ROW_CHARACTERS
         while room > 0 and (rest := stream.readline(MAX_ROW_CHARACTERS)):
             if len(rest) == MAX_ROW_CHARACTERS:
@@ -110,15 +113,19 @@ class DelimitedFile:
             quotes, room = quotes + parts[-1].count(b'"'), room - len(rest)
             if quotes % 2 == 0:
                 break
-        if not (content := b"".join([top, *parts])).isascii():
+        return b"".join([top, *parts])
+
+    def _checked(self, content: bytes, line: int) -> bytes:
+        """As valid UTF-8."""
+        if not content.isascii():
             _as_utf8(content.decode(errors="surrogateescape"), self.encoding, self.path, line - 1)
         return content
 
     def _regular(self, content: bytes) -> Block | None:
         """The block for polars, if it is one full row a line."""
-        if (count := full_rows(content, self.separator, self.width)) is None:
+        if (rows := full_rows(content, self.separator, self.width)) is None:
             return None
-        block = Block(content, self.separator, self.header.headings, count - 1)
+        block = Block(content, self.separator, self.header.headings, rows - 1)
         if self.width == 1 and block.cells().height != block.row_count:
             return None  # Some lines are empty.
         if spare := list(map(str, range(len(block.headings), self.width))):
@@ -256,11 +263,6 @@ def _separator(lines: Sequence[str]) -> str:
     dialect = clevercsv.Sniffer().sniff(_LONG_TEXT.sub(r"\1", "".join(lines)), delimiters=offered)
     # A table of one column has no separator to find.
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
-
-
-def _count(content: bytes, character: str) -> int:
-    """Four times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
 
 
 def _as_bytes(text: str | bytes) -> bytes:

@@ -123,8 +123,10 @@ def inner_fault(
             continue
         marks = marks if distinct is labels else labels.str.contains(_SUBTOTAL)
         for start, end in pairwise([0, *marks.arg_true().head(_MOST_TRIED + 1) + 1]):
+            near = max(start, end - _NEAR_ROWS)
+            earlier = map(whole_rows, [np.arange(start, near)])
             is_inner = start + 2 < end < frame.height
-            if is_inner and _sums(whole_rows(np.arange(start, end)), spelling, is_labelled=True):
+            if is_inner and _sums(whole_rows(np.arange(near, end)), spelling, True, earlier):
                 return _no_record("this row is a total of the rows above it", place(end - 1))
     return None
 
@@ -248,8 +250,10 @@ def _is_plainly_exceeded(cells: pl.Series) -> bool:
 
 def _may_end_in_sum(numbers: pl.Series, is_labelled: bool) -> bool:
     above, last = numbers[:-1], abs(numbers[-1])
-    is_largest = (above.abs() < last).all() and abs(above.sum()) < last * (1 + _ROUNDING)
-    return bool(last and (is_labelled or is_largest))
+    is_within = abs(above.sum()) < last * (1 + _ROUNDING)
+    if is_labelled:  # Only amounts of both signs can add up to less than some of them do.
+        return bool(last and (is_within or len(numbers) < _NEAR_ROWS or (numbers < 0).any()))
+    return bool(last and is_within and (above.abs() < last).all())
 
 
 def _numbers(cells: pl.Series, spelling: Spelling) -> pl.Series:

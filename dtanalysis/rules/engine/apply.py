@@ -25,6 +25,7 @@ from dtanalysis.files.tables.reading import as_table
 from dtanalysis.files.tables.table import Table
 from dtanalysis.files.tables.writing import Extended, as_lazy_frame, write_table
 from dtanalysis.rules.engine.batch import Run, evaluate
+from dtanalysis.rules.engine.inputs import number_headings
 from dtanalysis.rules.model import RuleSet, RuleSetLike
 from dtanalysis.rules.rule import INVALID_COLUMN, RULE_COLUMN
 
@@ -162,8 +163,11 @@ def apply_to_file(
     def batches() -> Iterator[Extended]:
         # Only a text file can take its rows back as they were written.
         wanted = [feature.heading for feature in rules.inputs]
+        numbers = number_headings(rules)
         tables = (
-            source.batches(None, on_progress) if holds_lists else source.rows(wanted, on_progress)
+            source.batches(None, on_progress)
+            if holds_lists
+            else source.rows(wanted, on_progress, numbers)
         )
         for table in tables:
             run, added = _decided(rules, table, keep_invalid, prefix)

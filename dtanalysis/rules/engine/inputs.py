@@ -41,6 +41,12 @@ FAULT_SCHEMA = pl.Schema(
 )
 
 
+def number_headings(rules: RuleSet) -> set[str]:
+    """The columns that are read only as the type number."""
+    others = {each.heading for each in rules.inputs if each.type != "number"}
+    return {each.heading for each in rules.inputs} - others
+
+
 class Inputs:
     """The cells of a table that a rule set reads, each as its feature's type.
 

@@ -16,6 +16,7 @@ UNLIKELY = 0.1
 """The most rows that chance may be expected to give a combination whose repeats are copies."""
 MOST_DISSENT = 0.25
 """How often copies may differ in outcome, as a share of how often any two rows do."""
+_TOLD_APART = 0.995
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -38,6 +39,17 @@ def find_copies(data: Dataset) -> Integers | None:
     if _dissent(alike[copied], outcomes[copied]) > MOST_DISSENT * anywhere:
         return None
     return np.where(copied, first[alike], np.arange(data.row_count))
+
+
+def telling_columns(data: Dataset, copies: Integers) -> list[str]:
+    """The headings of a few columns that tell nearly all rows apart that all the columns do."""
+    originals = np.flatnonzero(copies == np.arange(len(copies)))
+    columns = [each[originals] for each in data.columns]
+    order = np.argsort([-len(np.unique(each[:1000])) for each in columns], kind="stable")
+    enough, count = _TOLD_APART * _groups(tuple(columns)).max(), 1
+    while count < len(order) and _groups(tuple(columns[at] for at in order[:count])).max() < enough:
+        count *= 2
+    return [data.headings[at] for at in sorted(order[:count])]
 
 
 def _groups(columns: tuple[Floats, ...]) -> Integers:

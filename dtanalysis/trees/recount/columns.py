@@ -8,12 +8,13 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any
+from functools import cache, reduce
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import InputError, Place
@@ -21,7 +22,7 @@ from dtanalysis.core.features import WANTED, Feature
 from dtanalysis.core.formulas.expressions import Name, Term
 from dtanalysis.core.inputs import Progress, no_progress
 from dtanalysis.core.typing import Floats
-from dtanalysis.files.dictionary import dictionary_of, dictionary_of_rows
+from dtanalysis.files.dictionary import dictionary_of_rows
 from dtanalysis.files.sources.columns import Cells
 from dtanalysis.files.sources.source import Columns, RowSource
 from dtanalysis.files.sources.spark_cells import spark_column, spark_functions
@@ -44,10 +45,39 @@ SparkColumns = tuple[Any, dict[str, Any]]
 
 def points(cells: Cells, table: Table) -> pl.Series:
     """Labels, or else floats: a date's day number, and a timestamp's microseconds."""
-    values = table.read(cells.heading, cells.type, cells.labels).checked().alias("")
-    if cells.type != "category":
-        return values.to_physical().cast(pl.Float64)
-    return spelt_like(values, cells.sampled) if cells.sampled and table.spelling.loose else values
+    return _Points.of(cells, table).values
+
+
+class _Points(NamedTuple):
+    """The `entries` themselves or, with `codes`, the entry that each row has."""
+
+    entries: pl.Series
+    codes: NDArray[np.int32] | None = None
+
+    @classmethod
+    def of(cls, cells: Cells, table: Table) -> "_Points":
+        column = table.read(cells.heading, cells.type, cells.labels)
+        values = column.checked().alias("")
+        if cells.type != "category":
+            return cls(values.to_physical().cast(pl.Float64))
+        found = column.dictionary
+        labels = found.entries.alias("") if found else values
+        if cells.sampled and table.spelling.loose:
+            labels = spelt_like(labels, cells.sampled)
+        return cls(labels, found.codes if found else None)
+
+    @property
+    def values(self) -> pl.Series:
+        codes = self.codes
+        return self.entries if codes is None else self.entries[pl.Series(codes.view(np.uint32))]
+
+    def encoded(self, labels: Sequence[str]) -> Floats:
+        """A label counts just as it is spelled, as it would have in training."""
+        if (entries := self.entries).dtype == pl.String:
+            known = entries.cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Float64)
+            entries = known.fill_null(UNSEEN).set(entries.is_null(), None)
+        numbers = entries.fill_null(np.nan).to_numpy()
+        return numbers if self.codes is None else numbers.take(self.codes)
 
 
 def spark_points(cells: Cells, frame: Any) -> tuple[Any, Any]:
@@ -76,11 +106,12 @@ def totals(
     sums: Mapping[str, nw.Expr],
     labels: Sequence[nw.Expr] = (),
     progress: Progress = no_progress,
+    numbers: Collection[str] = (),
 ) -> tuple[pl.DataFrame, list[dict[str, int]]]:
     """The `rows` and `sums` for each value of `keys`, and the rows of each label in `labels`."""
     found: list[pl.DataFrame] = []
     counts = [Counter[str]() for _ in labels]
-    for rows in source.pieces(*parts, progress=progress):
+    for rows in source.pieces(*parts, progress=progress, numbers=numbers):
         faults = [each for each in rows.collect_schema() if each.startswith(FAULT)]
         figures = [nw.len().cast(nw.Int64).alias("rows"), *(nw.col(each).sum() for each in sums)]
         # Spark would sort every row to aggregate text, so a message is fetched only if need be.
@@ -114,9 +145,15 @@ def gaps_and_labels(
     gaps = {f"gaps_{each}": nw.col(each).is_null().cast(nw.Int64) for each in column.values()}
     labelled = [name for name, each in features.items() if each.type == "category"]
     named = [nw.col(column[each]) for each in labelled]
-    found, labels = totals(source, [Features(cells)], {"every": nw.lit(0)}, gaps, named, progress)
+    keys, numbers = {"every": nw.lit(0)}, read_as_numbers(cells)
+    found, labels = totals(source, [Features(cells)], keys, gaps, named, progress, numbers)
     gapped = {name for name, each in column.items() if found[f"gaps_{each}"].sum()}
     return gapped, dict(zip(labelled, map(set, labels), strict=True))
+
+
+def read_as_numbers(cells: Sequence[Cells]) -> set[str]:
+    """The headings that none of these gives another type."""
+    return {x.heading for x in cells} - {x.heading for x in cells if x.type != "number"}
 
 
 def changed_rows(source: RowSource) -> InputError:
@@ -150,14 +187,13 @@ class Features:
         return self._of_rows(distinct)[pl.Series(found.codes.view(np.uint32))]
 
     def _of_rows(self, table: Table) -> pl.DataFrame:
-        read = [points(each, table) for each in self.cells]
-        columns = {x.name: values for x, values in zip(self.cells, read, strict=True) if x.name}
+        read = [_Points.of(each, table) for each in self.cells]
+        columns = {x.name: each.values for x, each in zip(self.cells, read, strict=True) if x.name}
         by_heading = dict(zip(self.headings, read, strict=True))
+        encoded = cache(lambda heading, labels: by_heading[heading].encoded(labels))
         for name, tree in self.trees.items():
-            encoded = np.empty((len(tree.used), table.row_count))
-            for row, at in zip(encoded, tree.used, strict=True):
-                row[:] = _encoded(by_heading[tree.headings[at]], tree.categories[at])
-            leaves = leaves_from(tree, encoded)
+            used = [encoded(tree.headings[at], tree.categories[at]) for at in tree.used]
+            leaves = leaves_from(tree, np.array(used).reshape(len(used), table.row_count))
             columns[name] = pl.Series(leaves)
             if tree.task == "regression":
                 columns[f"{name}_value"] = pl.Series(tree.value[leaves, 0, 0])
@@ -180,17 +216,6 @@ class Features:
         return frame, columns | {
             f"{FAULT}_features": F.coalesce(*faults, F.lit(None).cast("string"))
         }
-
-
-def _encoded(values: pl.Series, labels: Sequence[str]) -> Floats:
-    """A label counts just as it is spelled, as it would have in training."""
-    if values.dtype != pl.String:
-        return values.to_numpy()
-    found = dictionary_of(values)
-    text = values if found is None else found.entries
-    known = text.cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Float64)
-    codes = np.where(text.is_null().to_numpy(), np.nan, known.fill_null(UNSEEN).to_numpy())
-    return codes if found is None else codes.take(found.codes)
 
 
 def _spark_leaf(F: Any, tree: Tree, columns: Mapping[str, Any]) -> Any:
@@ -313,6 +338,12 @@ def _spark_term(F: Any, term: Term, names: Mapping[str, Any]) -> Any:
     return F.when(is_known & (F.abs(result) < float("inf")), result)
 
 
+def _alike(cells: Cells, table: Table) -> pl.Series:
+    """One batch of a file may hold as numbers what another holds as text."""
+    is_either = cells.type == "number" and table.spelling.loose
+    return points(cells, table) if is_either else table.frame[cells.heading]
+
+
 @dataclass(frozen=True)
 class Hash:
     """A seeded number below `PRIME`, called `name`, that rows share if they are alike in `cells`.
@@ -322,12 +353,12 @@ class Hash:
 
     name: str
     seed: int
-    cells: Sequence[str] = ()
+    cells: Sequence[Cells] = ()
     entity: Cells | None = None
 
     @property
     def headings(self) -> Collection[str]:
-        return self.cells if self.entity is None else self.entity.headings
+        return [each.heading for each in ([self.entity] if self.entity else self.cells)]
 
     def of_table(self, table: Table) -> pl.DataFrame:
         positions = table.positions
@@ -338,13 +369,15 @@ class Hash:
             names = points(self.entity, table)
             own = own.zip_with(names.is_null(), names.hash(self.seed))
         elif self.cells:
-            own = pl.DataFrame([table.frame[each] for each in self.cells]).hash_rows(self.seed)
+            own = pl.DataFrame({x.heading: _alike(x, table) for x in self.cells}).hash_rows(
+                self.seed
+            )
         return pl.DataFrame({self.name: (own % PRIME).cast(pl.Int64)})
 
     def of_spark(self, frame: Any) -> SparkColumns:
         F = spark_functions(frame)
         frame = frame.withColumn(position := f"_dta_{self.name}", F.monotonically_increasing_id())
-        keys = [spark_column(frame, each) for each in self.cells] or [F.col(position)]
+        keys = [spark_column(frame, x.heading) for x in self.cells] or [F.col(position)]
         if self.entity is not None:
             names, _ = spark_points(self.entity, frame)
             keys = [names, F.when(names.isNull(), F.col(position))]

@@ -22,7 +22,14 @@ from dtanalysis.trees.data.preparation import KEEP_TARGET, MOST_CLASSES, Prepare
 from dtanalysis.trees.evidence import with_known_values
 from dtanalysis.trees.model import ClassLabel, SampleRecord, Tree
 from dtanalysis.trees.recipe import SMALLEST_LEAF, Recipe
-from dtanalysis.trees.recount.columns import Features, Outcomes, changed_rows, points, totals
+from dtanalysis.trees.recount.columns import (
+    Features,
+    Outcomes,
+    changed_rows,
+    points,
+    read_as_numbers,
+    totals,
+)
 from dtanalysis.trees.recount.holdout import Holdout
 from dtanalysis.trees.recount.statistics import recounted, with_labels, within_directions
 from dtanalysis.trees.settings import is_count
@@ -160,7 +167,11 @@ class SampledFit:
                 }
             sums["scored_sizes"] = w * other.abs()
         named = [nw.when(w > 0).then(nw.col(each)) for each in labelled.values()]
-        found, counts = totals(self.source, parts, keys, sums, named, progress)
+        # Payoffs go by the target's label, and a time or an entity may be a feature too.
+        others = [replace(target, type="category") if priced else target]
+        others += filter(None, [holdout.hash.entity]) if holdout else []
+        numbers = read_as_numbers([*cells, *others])
+        found, counts = totals(self.source, parts, keys, sums, named, progress, numbers)
         counted = found.filter("counted")
         if (
             found["rows"].sum() != self.sample.row_count

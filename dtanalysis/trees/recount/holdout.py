@@ -20,6 +20,7 @@ from dtanalysis.core.typing import Floats, Integers
 from dtanalysis.files.sources.columns import Cells, InSample, Position
 from dtanalysis.files.sources.source import RowSource, Sample
 from dtanalysis.files.tables.timestamps import TimeColumn
+from dtanalysis.trees.data.copies import telling_columns
 from dtanalysis.trees.data.preparation import Prepared
 from dtanalysis.trees.evidence import event_of
 from dtanalysis.trees.model import Tree
@@ -55,9 +56,12 @@ class Holdout:
     ) -> Self | None:
         """None if copies join entities, since no hash can keep both together."""
         splitter, has_copies = prepared.splitter, _has_copies(prepared.splitter)
-        key = Hash("hash", seed, prepared.data.headings if has_copies else ())
+        key = Hash("hash", seed)
         if contract is not None and contract.entity is not None:
             key = Hash("hash", seed, entity=prepared.cells[contract.entity])
+        elif has_copies and splitter.copies is not None:
+            telling = telling_columns(prepared.data, splitter.copies)
+            key = Hash("hash", seed, [prepared.cells[each] for each in telling])
         buckets = None
         if key.headings or splitter.times is None:
             buckets = _of_sample(key, source, sample)[prepared.rows] % BUCKETS

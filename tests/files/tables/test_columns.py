@@ -8,7 +8,7 @@ import pytest
 
 from dtanalysis import InputError, TableOptions
 from dtanalysis.files.tables.data_quality import lost_code
-from dtanalysis.files.tables.reading import as_table, stream_table
+from dtanalysis.files.tables.reading import TableFiles, as_table
 from dtanalysis.files.tables.writing import write_table
 
 
@@ -46,7 +46,7 @@ def test_a_late_decimal_comma_in_another_column_stops_a_stream(write):
         "t.tsv", "x\tshare\tnote\n" + f"2.400\t1\t{'n' * 200}\n" * 50_000 + "3.100\t0,5\tn\n"
     )
     with pytest.raises(InputError, match="decimal="):
-        for table, _ in stream_table(path):
+        for table, _ in TableFiles(path).batches():
             table.read("x", "number")
 
 

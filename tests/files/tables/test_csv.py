@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from dtanalysis import InputError
-from dtanalysis.files.tables.reading import as_table, stream_table
+from dtanalysis.files.tables.reading import TableFiles, as_table
 
 
 def cells(path):
@@ -59,7 +59,7 @@ def test_quoted_cells(write, written, meant, separator):
 
 @pytest.mark.parametrize("text", ["a,b\n1,2,\n3,,\n", "a,b,\n1,2\n3,\n", "a,b\n1,2,\n\n3,,\n"])
 def test_a_separator_at_the_end_of_the_rows_or_the_headings_adds_no_column(write, text):
-    [(table, _)] = stream_table(write("t.csv", text))
+    [(table, _)] = TableFiles(write("t.csv", text)).batches()
     assert table.frame.to_dict(as_series=False) == {"a": ["1", "3"], "b": ["2", None]}
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dtanalysis import InputError
 from dtanalysis.core.contract import Declaration
 from dtanalysis.files.tables.options import TableOptions
-from dtanalysis.files.tables.reading import as_table, stream_table
+from dtanalysis.files.tables.reading import TableFiles, as_table
 from dtanalysis.files.tables.writing import write_table
 
 CLEAN = "city,zip,amount,day,paid\nGyőr,01234,1234.5,2024-01-23,true\nТверь,20001,,2024-02-03,false\nتهران,00007,-0.25,,true\n"  # noqa: E501
@@ -150,7 +150,7 @@ def test_pandas_columns_keep_their_meaning():
 
 def test_batches_cover_a_long_file_and_know_their_lines(write):
     path = write("t.csv", "n,text\n\n" + "".join(f"{n},{'x' * 90}\n" for n in range(100_000)))
-    batches = [table for table, _ in stream_table(path)]
+    batches = [table for table, _ in TableFiles(path).batches()]
     assert len(batches) > 1
     assert sum(table.row_count for table in batches) == 100_000
     last = batches[-1]
@@ -192,14 +192,14 @@ def test_dates_in_both_orders_are_refused_also_across_batches(write):
     with pytest.raises(InputError, match="date_order="):
         as_table(path).read("day", "date")
     with pytest.raises(InputError, match="date_order="):
-        for table, _ in stream_table(path):
+        for table, _ in TableFiles(path).batches():
             table.read("day", "date")
 
 
 def test_a_late_decimal_comma_does_not_leave_earlier_batches_misread(write):
     path = write("t.tsv", "n\tx\n1.234\ta\n" + f"7\t{'x' * 200}\n" * 50_000 + "2,5\ta\n")
     with pytest.raises(InputError, match="decimal="):
-        for table, _ in stream_table(path):
+        for table, _ in TableFiles(path).batches():
             table.read("n", "number")
 
 
@@ -272,7 +272,7 @@ def test_python_values_keep_their_meaning():
 
 def test_a_decimal_comma_holds_for_later_batches_without_one(write):
     path = write("t.tsv", "n\tx\n0,5\ta\n" + f"1.234\t{'x' * 200}\n" * 50_000)
-    batches = [table.read("n", "number").values for table, _ in stream_table(path)]
+    batches = [table.read("n", "number").values for table, _ in TableFiles(path).batches()]
     assert len(batches) > 1
     assert set(pl.concat(batches)) == {0.5, 1234}
 
@@ -281,7 +281,7 @@ def test_an_order_taken_from_another_column_cannot_change_in_a_later_batch(write
     filler = f"25/01/2026,03/04/2026,{'x' * 200}\n" * 50_000
     path = write("t.csv", f"a,b,x\n{filler}25/01/2026,01/25/2026,x\n")
     with pytest.raises(InputError, match="date_order="):
-        for table, _ in stream_table(path):
+        for table, _ in TableFiles(path).batches():
             table.read("b", "date")
 
 
@@ -497,7 +497,7 @@ def test_a_byte_order_mark_is_written_back(write, tmp_path):
 )
 def test_a_row_that_is_no_record_stops_a_stream(write, text, words):
     with pytest.raises(InputError, match=words):
-        list(stream_table(write("t.csv", text)))
+        list(TableFiles(write("t.csv", text)).batches())
 
 
 def test_records_may_look_like_totals_or_headings(write):
@@ -510,7 +510,7 @@ def test_a_folder_of_parts_is_one_table(write, tmp_path, suffix):
     write_table(tmp_path / f"part-2.{suffix}", [pl.DataFrame({"a": [1, 2], "b": ["x", "y"]})])
     write_table(tmp_path / f"part-10.{suffix}", [pl.DataFrame({"b": ["z"], "a": [3]})])
     assert typed(tmp_path) == {"a": [1, 2, 3], "b": ["x", "y", "z"]}
-    assert [table.first_row for table, _ in stream_table(tmp_path)] == [0, 2]
+    assert [table.first_row for table, _ in TableFiles(tmp_path).batches()] == [0, 2]
     assert as_table(tmp_path).place(2).file.endswith(f"part-10.{suffix}")
     write_table(tmp_path / f"part-11.{suffix}", [pl.DataFrame({"a": [4], "c": ["z"]})])
     with pytest.raises(InputError, match=rf'(?s)part-11\.{suffix}: .* disagree.*"b" is absent'):
