@@ -10,14 +10,12 @@ Item = TypeVar("Item")
 
 
 def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
-    """The same items. From the second on, a thread makes the next while this one is used.
+    """The same items. A thread makes the next while this one is used.
 
     >>> list(read_ahead(range(3)))
     [0, 1, 2]
     """
     boxed = ([each] for each in items)
-    # Whoever only looks at the first should not pay for another.
-    yield from next(boxed, [])
     found = next(boxed, None)
     with ThreadPoolExecutor(1) as pool:
         while found:

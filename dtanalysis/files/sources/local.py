@@ -101,9 +101,9 @@ class LocalSource(RowSource):
     def _pass(self, wanted: Projection, progress: Progress) -> Iterator[Table]:
         spelling, rows = self._layout.spelling, 0
         begun, self._begun = self._begun if wanted.headings is None else None, None
-        for table, done in (
-            [(self.first, 1)] if self._is_one_batch else begun or self._stream(wanted)
-        ):
+        stream = [(self.first, 1)] if self._is_one_batch else begun or self._stream(wanted)
+        is_at_hand = self._is_one_batch or self.is_in_memory
+        for table, done in stream if is_at_hand else read_ahead(stream):
             yield replace(table, spelling=spelling, first_row=rows)
             rows += table.row_count
             if done is not None or self._row_count:
@@ -160,6 +160,11 @@ class LocalSource(RowSource):
         finally:
             if self._failures:
                 raise self._failures[0] from None
+
+    def head(self, count: int) -> Table:
+        return replace(
+            self.first, frame=self.first.frame.head(count), spelling=self._layout.spelling
+        )
 
     def table(self, cells: pl.DataFrame) -> Table:
         return Table(cells, self.file, self._layout.spelling)

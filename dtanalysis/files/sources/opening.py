@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from dtanalysis.core.forks import refuse_lost_pool
-from dtanalysis.core.threads import read_ahead
 from dtanalysis.files.sources.failures import reporting
 from dtanalysis.files.sources.local import LocalSource
 from dtanalysis.files.sources.source import RowSource
@@ -78,7 +77,7 @@ def _streamed(
 ) -> Iterator[tuple[Table, None]]:
     spelling = Spelling(options)
     with reporting(engine):
-        for frame in read_ahead(_READERS[engine](data, wanted.headings)):
+        for frame in _READERS[engine](data, wanted.headings):
             yield Table(frame, None, spelling), None
 
 

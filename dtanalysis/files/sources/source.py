@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
@@ -116,10 +116,9 @@ class RowSource(ABC):
     def table(self, cells: pl.DataFrame) -> Table:
         """Stored cells of this source, such as the keys of a result, ready to be read."""
 
+    @abstractmethod
     def head(self, count: int) -> Table:
         """The first rows: at most so many."""
-        first = next(self.batches())
-        return replace(first, frame=first.frame.head(count))
 
     def require(self, *headings: str) -> None:
         Table(pl.DataFrame(schema=self.headings), self.file).require(*headings)

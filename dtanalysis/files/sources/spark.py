@@ -25,7 +25,13 @@ if TYPE_CHECKING:
     import narwhals as nw
 
 _STRATUM, _POSITION = "_dta_stratum", "_dta_position"
-_METHOD_LIMIT, _LONGEST_COMPILED = "spark.sql.codegen.hugeMethodLimit", "8000"
+_FOR_SMALL_RESULTS = {
+    # Spark would make one method of a whole query, and HotSpot only interprets a long one.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+    "spark.sql.shuffle.partitions": "4",
+}
+_OWN_STRATA = ("string", "boolean", "tinyint", "smallint", "int", "bigint")
+"""Cells of these types are equal just where their text is."""
 
 
 class SparkSource(RowSource):
@@ -72,13 +78,14 @@ class SparkSource(RowSource):
         F = spark_functions(self.frame)
         if by is not None:
             self.require(by)
-            cell = spark_column(self.frame, by).cast("string")
+            cell = spark_column(self.frame, by)
+            cell = cell if dict(self.frame.dtypes)[by] in _OWN_STRATA else cell.cast("string")
             with reporting("Spark"):
                 found = self.frame.groupBy(cell).count().limit(MOST_STRATA + 1).collect()
             if 0 < len(found) <= MOST_STRATA:
                 stratum, found = F, sorted(found, key=repr)
-                for code, (text, _) in enumerate(found):
-                    stratum = stratum.when(cell.eqNullSafe(text), code)
+                for code, (value, _) in enumerate(found):
+                    stratum = stratum.when(cell.eqNullSafe(value), code)
                 vars(self)["row_count"] = sum(count for _, count in found)
                 return [count for _, count in found], stratum
         return [self.row_count], F.lit(0)
@@ -97,7 +104,7 @@ class SparkSource(RowSource):
         return nw.from_native(selected)  # type: ignore[no-any-return]
 
     def collect(self, *queries: "nw.LazyFrame[Any]") -> list[pl.DataFrame]:
-        with reporting("Spark"), _in_short_methods(self.frame.sparkSession.conf):
+        with reporting("Spark"), _for_small_results(self.frame.sparkSession.conf):
             return [self._fetched(each.to_native()) for each in queries]
 
     def batches(
@@ -136,14 +143,12 @@ class SparkSource(RowSource):
 
 
 @contextmanager
-def _in_short_methods(settings: Any) -> Iterator[None]:
-    """Spark would make one method of a whole query, and HotSpot only interprets a long one."""
-    if not settings.isModifiable(_METHOD_LIMIT):
-        yield
-        return
-    before = settings.get(_METHOD_LIMIT)
-    settings.set(_METHOD_LIMIT, _LONGEST_COMPILED)
+def _for_small_results(settings: Any) -> Iterator[None]:
+    before = {x: settings.get(x) for x in _FOR_SMALL_RESULTS if settings.isModifiable(x)}
     try:
+        for name in before:
+            settings.set(name, _FOR_SMALL_RESULTS[name])
         yield
     finally:
-        settings.set(_METHOD_LIMIT, before)
+        for name, value in before.items():
+            settings.set(name, value)

@@ -9,6 +9,7 @@ from typing import get_args
 
 import polars as pl
 
+from dtanalysis.files.dictionary import without_repeats
 from dtanalysis.files.tables.options import DateOrder, DecimalMark
 from dtanalysis.files.tables.spellings import ACCOUNTING_DASH
 
@@ -102,7 +103,7 @@ def read_numbers(bare: pl.Series, mark: DecimalMark) -> pl.Series:
 
 def looks_like_codes(text: pl.Series) -> bool:
     """Whether reading the digits as numbers would lose a leading zero or a last digit."""
-    return bool(text.str.contains(r"^\s*(0\d+|\d{17,}|9\d{15})\s*$").any())
+    return bool(without_repeats(text).str.contains(r"^\s*(0\d+|\d{17,}|9\d{15})\s*$").any())
 
 
 def first_hijri(distinct: pl.Series) -> str | None:

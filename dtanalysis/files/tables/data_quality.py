@@ -9,6 +9,7 @@ from dtanalysis.core.errors import InputError, Place, listed
 from dtanalysis.core.findings import Finding
 from dtanalysis.core.formatting import counted
 from dtanalysis.core.formulas.parser import shortened
+from dtanalysis.files.dictionary import without_repeats
 from dtanalysis.files.tables.labels import are_short_codes
 from dtanalysis.files.tables.spellings import PLACEHOLDERS
 from dtanalysis.files.tables.table import Declared, Table
@@ -100,6 +101,7 @@ def lost_code(table: Table, column: pl.Series) -> Finding | None:
 
 def _merged_codes(cells: pl.Series, heading: str) -> Finding | None:
     """250.1 and 250.10 are one amount, and two diagnoses."""
+    cells = without_repeats(cells)
     padded = cells.filter(cells.str.contains(r"^\d+\.\d+0$")).unique(maintain_order=True)
     twins = padded.filter(padded.str.head(-1).is_in(cells.implode()))
     if twins.is_empty():

@@ -101,7 +101,7 @@ class TableFiles:
     def batches(self, wanted: Projection = EVERY_COLUMN) -> Iterator[tuple[Table, float]]:
         """Each with the share that has been read. All have the conventions of the first."""
         refuse_lost_pool()
-        return read_ahead(self._of_parts(partitioned(self.source), wanted))
+        return self._of_parts(partitioned(self.source), wanted)
 
     def _of_parts(self, parts: Sequence[Part], wanted: Projection) -> Iterator[tuple[Table, float]]:
         sizes = [part.path.stat().st_size + 1 for part in parts]

@@ -9,9 +9,11 @@ from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import LARGEST_INTEGER
 from dtanalysis.files.tables.cell_parsers import (
     SHORT_YEAR,
+    bare_numbers,
     looks_like_codes,
     may_be_dates,
     may_be_numbers,
+    read_numbers,
 )
 from dtanalysis.files.tables.columns import ColumnReader, TypedColumn
 from dtanalysis.files.tables.spellings import PLACEHOLDERS
@@ -85,7 +87,8 @@ def _times(reader: ColumnReader) -> Typed | None:
 
 def _numbers(reader: ColumnReader, sample: pl.Series) -> Typed | None:
     """In a frame NA is a stray value, but no sign that the column holds labels."""
-    if not may_be_numbers(sample) or not _is_mostly(column := _as_in_a_file(reader).read("number")):
+    may_be = may_be_numbers(sample) and not _has_few_numbers(sample)
+    if not may_be or not _is_mostly(column := _as_in_a_file(reader).read("number")):
         return _with_units(reader, sample)
     values, fault = _with_fault(column if reader.spelling.loose else reader.read("number"))
     if not _is_whole(values):
@@ -93,6 +96,15 @@ def _numbers(reader: ColumnReader, sample: pl.Series) -> Typed | None:
     if looks_like_codes(reader.cells):
         return None
     return values.cast(pl.Int64) if (values.abs() <= LARGEST_INTEGER).all() else values, fault
+
+
+def _has_few_numbers(sample: pl.Series) -> bool:
+    """A long column of titles or codes is spared the slow reading of each cell as a number."""
+    few = len(sample) / 10
+    if len(sample) < _SAMPLE / 2 or sample.cast(pl.Float64, strict=False).count() >= few:
+        return False
+    bare = bare_numbers(sample)
+    return read_numbers(bare, "point").count() + read_numbers(bare, "comma").count() < few
 
 
 def _with_units(reader: ColumnReader, sample: pl.Series) -> Typed | None:

@@ -37,7 +37,7 @@ from dtanalysis.trees.prediction import leaves_from
 FAULT = "fault"
 PRIME = 2**31 - 1
 """Hashes are below it, so that the product of two fits in 64 bits."""
-_MOST_PIECES = 16
+_MOST_PIECES, _BITS_A_KEY = 16, 30
 _FOR_SPARK = "Correct it, or make it null. Spark reads text only as in 1234.5 and 2024-01-31."
 
 SparkColumns = tuple[Any, dict[str, Any]]
@@ -70,6 +70,14 @@ class _Points(NamedTuple):
     def values(self) -> pl.Series:
         codes = self.codes
         return self.entries if codes is None else self.entries[pl.Series(codes.view(np.uint32))]
+
+    @property
+    def keys(self) -> pl.Series:
+        """The values, in the type that polars groups by soonest."""
+        is_text = self.entries.dtype == pl.String
+        return (
+            self._replace(entries=self.entries.cast(pl.Categorical)) if is_text else self
+        ).values
 
     def encoded(self, labels: Sequence[str]) -> Floats:
         """A label counts just as it is spelled, as it would have in training."""
@@ -125,7 +133,7 @@ def totals(
             raise InputError(message, remedy=_FOR_SPARK, code="stray-value")
         for count, each in zip(counts, met, strict=True):
             count.update(dict(each.drop_nulls().rows()))
-        found.append(cells.drop(faults))
+        found.append(cells.drop(faults).cast({pl.Categorical: pl.String}))
         if len(found) == _MOST_PIECES:
             found = [pl.concat(found).group_by(*keys).sum()]
     return pl.concat(found).group_by(*keys).sum().sort(*keys), list(map(dict, counts))
@@ -142,13 +150,28 @@ def gaps_and_labels(
         return set(), {}
     column = {name: f"x{at}" for at, name in enumerate(features)}
     cells = [Cells(x.heading, x.type, known[name], column[name]) for name, x in features.items()]
-    gaps = {f"gaps_{each}": nw.col(each).is_null().cast(nw.Int64) for each in column.values()}
+    gaps = Gaps(column)
     labelled = [name for name, each in features.items() if each.type == "category"]
-    named = [nw.col(column[each]) for each in labelled]
-    keys, numbers = {"every": nw.lit(0)}, read_as_numbers(cells)
-    found, labels = totals(source, [Features(cells)], keys, gaps, named, progress, numbers)
-    gapped = {name for name, each in column.items() if found[f"gaps_{each}"].sum()}
-    return gapped, dict(zip(labelled, map(set, labels), strict=True))
+    named, numbers = [nw.col(column[each]) for each in labelled], read_as_numbers(cells)
+    found, labels = totals(source, [Features(cells)], gaps.keys, {}, named, progress, numbers)
+    return gaps.among(found), dict(zip(labelled, map(set, labels), strict=True))
+
+
+class Gaps:
+    """Which of some features a row lacks, as the bits of a key: that is quicker than a sum each."""
+
+    def __init__(self, columns: Mapping[str, str]) -> None:
+        self._places = {x: divmod(at, _BITS_A_KEY) for at, x in enumerate(columns)}
+        self.keys: dict[str, nw.Expr] = {}
+        for name, (key, bit) in self._places.items():
+            gap = nw.col(columns[name]).is_null().cast(nw.Int32) * 2**bit
+            self.keys[f"gaps_{key}"] = self.keys[f"gaps_{key}"] + gap if bit else gap
+
+    def among(self, cells: pl.DataFrame) -> set[str]:
+        """The features that some row of these totals lacks."""
+        return {
+            x for x, (key, bit) in self._places.items() if (cells[f"gaps_{key}"] & 2**bit).sum()
+        }
 
 
 def read_as_numbers(cells: Sequence[Cells]) -> set[str]:
@@ -188,7 +211,7 @@ class Features:
 
     def _of_rows(self, table: Table) -> pl.DataFrame:
         read = [_Points.of(each, table) for each in self.cells]
-        columns = {x.name: each.values for x, each in zip(self.cells, read, strict=True) if x.name}
+        columns = {x.name: each.keys for x, each in zip(self.cells, read, strict=True) if x.name}
         by_heading = dict(zip(self.headings, read, strict=True))
         encoded = cache(lambda heading, labels: by_heading[heading].encoded(labels))
         for name, tree in self.trees.items():
@@ -205,9 +228,9 @@ class Features:
         names = [f"_dta_feature_{at}" for at in range(len(read))]
         frame = frame.withColumns({x: values for x, (values, _) in zip(names, read, strict=True)})
         columns = {x.name: F.col(name) for x, name in zip(self.cells, names, strict=True) if x.name}
-        by_heading = dict(zip(self.headings, map(F.col, names), strict=True))
+        by_heading = dict(zip(self.headings, names, strict=True))
         for name, tree in self.trees.items():
-            frame = frame.withColumn(f"_dta_{name}", _spark_leaf(F, tree, by_heading))
+            frame = frame.withColumn(f"_dta_{name}", F.expr(_spark_leaf(tree, by_heading)))
             columns[name] = F.col(f"_dta_{name}")
             if tree.task == "regression":
                 values = ", ".join(f"{each!r}D" for each in tree.value[:, 0, 0].tolist())
@@ -218,24 +241,31 @@ class Features:
         }
 
 
-def _spark_leaf(F: Any, tree: Tree, columns: Mapping[str, Any]) -> Any:
-    """Nested CASE expressions, in which a test of a missing value fails."""
-    below: dict[int, Any] = {}
+def _spark_leaf(tree: Tree, columns: Mapping[str, str]) -> str:
+    """Nested CASE expressions, in which a test of a missing value fails.
+
+    They are SQL, since each call of Spark's Python interface is a trip to the JVM. Labels go as
+    bytes, which need no escapes.
+    """
+    below: dict[int, str] = {}
     for node in reversed(range(tree.node_count)):
         if tree.is_leaf(node):
-            below[node] = F.lit(node)
+            below[node] = str(node)
             continue
         value, missing = columns[tree.feature_at(node).heading], int(tree.missing_branch[node])
         if tree.feature_at(node).type == "category":
-            last = int(tree.unseen_branch[node])
-            labels = enumerate(tree.branch_labels(node))
-            tests = {at: value.isin(each) for at, each in labels if at != last}
+            last, tests = int(tree.unseen_branch[node]), {}
+            for at, labels in enumerate(tree.branch_labels(node)):
+                texts = ", ".join(f"CAST(X'{each.encode().hex()}' AS STRING)" for each in labels)
+                tests[at] = f"{value} IN ({texts})" if labels else "FALSE"
+            del tests[last]
         else:
-            last, tests = 1, {0: value <= float(tree.threshold[node])}
-        children, case = [below.pop(each) for each in tree.children(node)], F
-        for at, test in tests.items():
-            case = case.when(test | value.isNull() if at == missing else test, children[at])
-        below[node] = case.otherwise(children[last])
+            last, tests = 1, {0: f"{value} <= DOUBLE('{float(tree.threshold[node])!r}')"}
+        if missing in tests:
+            tests[missing] += f" OR {value} IS NULL"
+        children = [below.pop(each) for each in tree.children(node)]
+        cases = " ".join(f"WHEN {test} THEN {children[at]}" for at, test in tests.items())
+        below[node] = f"CASE {cases} ELSE {children[last]} END"
     return below[0]
 
 
@@ -268,7 +298,7 @@ class Outcomes:
         return {self.target.heading, *priced, *filter(None, [self.weight])}
 
     def of_table(self, table: Table) -> pl.DataFrame:
-        y = points(self.target, table)
+        y = _Points.of(self.target, table).keys
         known = y.is_not_null()
         weights = checked_weights(table, self.weight, known) if self.weight else known.cast(float)
         payoffs = np.zeros((table.row_count, len(self.payoffs)))
@@ -357,8 +387,12 @@ class Hash:
     entity: Cells | None = None
 
     @property
+    def read(self) -> Sequence[Cells]:
+        return [self.entity] if self.entity else self.cells
+
+    @property
     def headings(self) -> Collection[str]:
-        return [each.heading for each in ([self.entity] if self.entity else self.cells)]
+        return [each.heading for each in self.read]
 
     def of_table(self, table: Table) -> pl.DataFrame:
         positions = table.positions

@@ -24,6 +24,7 @@ from dtanalysis.trees.model import ClassLabel, SampleRecord, Tree
 from dtanalysis.trees.recipe import SMALLEST_LEAF, Recipe
 from dtanalysis.trees.recount.columns import (
     Features,
+    Gaps,
     Outcomes,
     changed_rows,
     points,
@@ -130,11 +131,7 @@ class SampledFit:
         used = {feature.heading for each in trees.values() for feature in each.used_features}
         labels = dict(zip(prepared.data.headings, prepared.data.categories, strict=True))
         read = (_spelt(prepared.cells[heading], each) for heading, each in labels.items())
-        cells = [
-            replace(x, name=names.get(x.heading))
-            for x in read
-            if x.heading in used or self._may_fail(x)
-        ]
+        cells = [replace(x, name=names.get(x.heading)) for x in read if x.heading in used]
         cells += [holdout.time] if holdout and holdout.time else []
         target = _spelt(prepared.cells[tree.target], tree.classes[0] if has_classes else ())
         priced = self.contract if prepared.data.actions else None
@@ -147,8 +144,8 @@ class SampledFit:
         keys |= {"y": y} if has_classes else {}
         # A column may only be missing, or have a label, in a row that counts.
         labelled = {x.heading: names[x.heading] for x in tree.used_features if x.type == "category"}
-        sums = {f"gaps_{name}": nw.col(name).is_null().cast(nw.Int64) for name in names.values()}
-        sums |= outcomes.sums
+        gaps = Gaps({x.heading: names[x.heading] for x in tree.used_features if not x.optional})
+        keys, sums = keys | gaps.keys, outcomes.sums
         second = list(trees)[-1]
         if scored is not None and holdout is not None:
             width = max(map(len, tree.classes), default=1)
@@ -169,7 +166,7 @@ class SampledFit:
         named = [nw.when(w > 0).then(nw.col(each)) for each in labelled.values()]
         # Payoffs go by the target's label, and a time or an entity may be a feature too.
         others = [replace(target, type="category") if priced else target]
-        others += filter(None, [holdout.hash.entity]) if holdout else []
+        others += holdout.hash.read if holdout else []
         numbers = read_as_numbers([*cells, *others])
         found, counts = totals(self.source, parts, keys, sums, named, progress, numbers)
         counted = found.filter("counted")
@@ -182,15 +179,7 @@ class SampledFit:
             raise InputError(
                 f'the target "{tree.target}" is too large in some row', Place(self.source.file)
             )
-        gaps = {heading for heading, name in names.items() if counted[f"gaps_{name}"].sum()}
-        return _Totals(found, dict(zip(labelled, counts, strict=True)), gaps)
-
-    def _may_fail(self, cells: Cells) -> bool:
-        """Whether some cell might be invalid, so that the column is read even if unused."""
-        stored = self.sample.table.frame[cells.heading].dtype
-        if cells.type == "category":
-            return bool(cells.labels)
-        return not (stored.is_integer() and cells.type == "number")
+        return _Totals(found, dict(zip(labelled, counts, strict=True)), gaps.among(counted))
 
     def _classified(self, cells: pl.DataFrame) -> tuple[pl.DataFrame, tuple[ClassLabel, ...]]:
         """With the position of each row's class in `y`, among any that the sample lacked."""
