@@ -6,7 +6,7 @@ Such a block is recognised from the positions of its separators, quotes and line
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -68,14 +68,16 @@ class Block:
         return pl.read_lines(self.content).to_series()[1:]
 
     @cached_property
-    def _ends(self) -> Indices:
+    def ends(self) -> Indices:
+        """Where each line ends, from `first_line` on."""
         return _line_ends(self.content)
 
     def take(self, rows: Indices) -> "Block":
-        content, ends = self.content, self._ends
-        spans = zip((ends[rows] + 1).tolist(), ends[rows + 1].tolist(), strict=True)
-        lines = [content[: ends[0]], *(content[start:end] for start, end in spans), b""]
-        return Block(b"\n".join(lines), self.separator, self.headings, len(rows))
+        content, lines = self.content, [first_line(len(self.headings), self.separator)[:-1]]
+        if len(rows):
+            spans = zip((self.ends[rows] + 1).tolist(), self.ends[rows + 1].tolist(), strict=True)
+            lines += [content[start:end] for start, end in spans]
+        return replace(self, content=b"\n".join([*lines, b""]), row_count=len(rows))
 
 
 class BlockParser:
@@ -123,15 +125,19 @@ def _are_exact(numbers: pl.Series) -> bool:
     return math.isfinite(numbers.sum()) and max(map(abs, ends)) < LARGEST_INTEGER
 
 
-def full_rows(content: bytes, separator: str, width: int) -> int | None:
-    """The number of lines, if each is a row of `width` cells that polars reads as written.
+def regular_block(
+    content: bytes, separator: str, headings: Sequence[str], width: int
+) -> Block | None:
+    """The block, if each line is a row of `width` cells that polars reads as written.
 
     Polars pads short rows in silence, and drops stray quotation marks.
 
-    >>> [full_rows(each, ",", 2) for each in (b'a,"b,c"\\r\\n,d', b"a\\nb,c,d\\n", b'a,"b\\n,c"')]
-    [2, None, None]
+    >>> texts = b'a,"b,c"\\r\\n,d', b"a\\nb,c,d\\n", b'a,"b\\n,c"'
+    >>> [bool(regular_block(b"0,1\\n" + each, ",", ["x", "y"], 2)) for each in texts]
+    [True, False, False]
     """
-    codes, ends = np.frombuffer(content, np.uint8), _line_ends(content)
+    codes = np.frombuffer(content, np.uint8)
+    ends = _line_ends(content)
     returns = _Bits(codes, "\r").count if b"\r" in content else 0
     if returns and returns != np.count_nonzero(codes[ends[ends < len(codes)] - 1] == ord("\r")):
         return None
@@ -144,7 +150,11 @@ def full_rows(content: bytes, separator: str, width: int) -> int | None:
             return None
         inside = separators.before(marks[1::2]) - separators.before(marks[::2])
         counts -= np.append(0, inside.cumsum())[opened // 2]
-    return len(ends) if (np.diff(counts, prepend=0) == width - 1).all() else None
+    if (np.diff(counts, prepend=0) != width - 1).any():
+        return None
+    block = Block(content, separator, headings, len(ends) - 1)
+    vars(block)["ends"] = ends
+    return block
 
 
 def _line_ends(content: bytes) -> Indices:

@@ -28,11 +28,11 @@ def test_a_regular_block_is_read_as_the_standard_library_reads_it():
         rows = (",".join(chance.choices(CELLS, [30] * 8 + [1] * 5, k=each)) for each in widths)
         text = end.join(rows) + chance.choice(["", end])
         content = blocks.first_line(width, ",") + text.encode()
-        if (count := blocks.full_rows(content, ",", width)) is None:
+        if not (block := blocks.regular_block(content, ",", list("abcd"[:width]), width)):
             continue
         regular += 1
-        block = blocks.Block(content, ",", list("abcd"[:width]), count - 1)
         expected = list(map(tuple, csv.reader(io.StringIO(text, newline=""), strict=True)))
+        assert block.row_count == len(expected)
         assert block.cells().fill_null("").rows() == expected
         assert block.cells(["b"]).fill_null("").rows() == [row[1:2] for row in expected]
         odd = np.arange(1, len(expected), 2)

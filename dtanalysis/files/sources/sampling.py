@@ -19,7 +19,7 @@ from dtanalysis.files.tables.table import Table
 
 MOST_STRATA = 100
 _SPARE = 3
-"""So many times the sample may be held before the surplus is dropped."""
+"""Picking rows out of a batch pays only where it holds so many times those that are drawn."""
 
 
 def rates(counts: Sequence[int] | Indices, size: int) -> Floats:
@@ -83,9 +83,10 @@ class _Drawn(NamedTuple):
     draws: Floats
     codes: Indices
 
-    def within(self, chances: Floats) -> "_Drawn":
+    def within(self, chances: Floats, slack: float = 1) -> "_Drawn":
+        """Unchanged, unless it holds over `slack` times the rows that are drawn."""
         cells, rows = self.cells, np.flatnonzero(self.draws < chances.take(self.codes))
-        if len(rows) == len(self.draws):
+        if slack * len(rows) >= len(self.draws):
             return self
         cells = cells.take(rows) if isinstance(cells, Block) else cells[rows]
         return _Drawn(cells, self.positions[rows], self.draws[rows], self.codes[rows])
@@ -100,9 +101,9 @@ def draw(batches: Iterable[Table], size: int, seed: int, by: str | None) -> Samp
         codes, count, start = strata.add(table), table.row_count, table.first_row
         positions, chances = np.arange(start, start + count), strata.rates(size)
         every = _Drawn(table.block or table.frame, positions, random.random(count), codes)
-        kept.append(every.within(chances))
+        kept.append(every.within(chances, _SPARE))
         places.append(table.without_cells())
-        if sum(len(each.draws) for each in kept) > _SPARE * size:
+        if sum(len(each.draws) for each in kept) > 2 * _SPARE * size:
             kept = [each.within(chances) for each in kept]
     total, chances = int(strata.counts.sum()), strata.rates(size)
     parts, *arrays = zip(*(each.within(chances) for each in kept), strict=True)

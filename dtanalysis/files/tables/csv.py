@@ -19,7 +19,7 @@ import polars as pl
 from dtanalysis.core.errors import InputError, Place
 from dtanalysis.core.formatting import counted
 from dtanalysis.core.formulas.parser import shortened
-from dtanalysis.files.blocks import Block, count, first_line, full_rows
+from dtanalysis.files.blocks import Block, count, first_line, regular_block
 from dtanalysis.files.tables.layout import Header, RawRow, find_header
 from dtanalysis.files.tables.options import TableOptions
 
@@ -123,9 +123,8 @@ class DelimitedFile:
 
     def _regular(self, content: bytes) -> Block | None:
         """The block for polars, if it is one full row a line."""
-        if (rows := full_rows(content, self.separator, self.width)) is None:
+        if not (block := regular_block(content, self.separator, self.header.headings, self.width)):
             return None
-        block = Block(content, self.separator, self.header.headings, rows - 1)
         if self.width == 1 and block.cells().height != block.row_count:
             return None  # Some lines are empty.
         if spare := list(map(str, range(len(block.headings), self.width))):

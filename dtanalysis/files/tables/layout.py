@@ -226,7 +226,7 @@ def _sums(
     near = {
         at: _numbers(cells, spelling)
         for at, cells in tails.items()
-        if is_labelled or not _is_plainly_exceeded(cells)
+        if not _is_plainly_exceeded(cells, is_labelled)
     }
     # A look at a few rows spares nearly every table a pass over its columns.
     likely = {at: cells[-1] for at, cells in near.items() if _may_end_in_sum(cells, is_labelled)}
@@ -242,18 +242,23 @@ def _sums(
     )
 
 
-def _is_plainly_exceeded(cells: pl.Series) -> bool:
-    """Whether a cell above is as large as the last, in numbers that have only one reading."""
-    *above, last = (_PLAIN_NUMBER.fullmatch(str(each)) for each in cells)
+def _is_plainly_exceeded(cells: pl.Series, is_labelled: bool) -> bool:
+    """Whether the cells above rule out a sum, in numbers that have only one reading.
+
+    Amounts of both signs may add up to less than one of them, so a label needs many without a sign.
+    """
+    *above, last = (_PLAIN_NUMBER.fullmatch(str(each)) for each in cells if each is not None)
+    if is_labelled:
+        sizes = [float(x[1]) for x in (*above, last) if x and x[0] == x[1]]
+        is_telling = len(cells) == _NEAR_ROWS and len(sizes) == len(above) + 1
+        return is_telling and (not sizes[-1] or sum(sizes[:-1]) > sizes[-1] * (1 + 2 * _ROUNDING))
     return bool(last and any(each and float(each[1]) >= float(last[1]) for each in above))
 
 
 def _may_end_in_sum(numbers: pl.Series, is_labelled: bool) -> bool:
     above, last = numbers[:-1], abs(numbers[-1])
-    is_within = abs(above.sum()) < last * (1 + _ROUNDING)
-    if is_labelled:  # Only amounts of both signs can add up to less than some of them do.
-        return bool(last and (is_within or len(numbers) < _NEAR_ROWS or (numbers < 0).any()))
-    return bool(last and is_within and (above.abs() < last).all())
+    is_largest = (above.abs() < last).all() and abs(above.sum()) < last * (1 + _ROUNDING)
+    return bool(last and (is_labelled or is_largest))
 
 
 def _numbers(cells: pl.Series, spelling: Spelling) -> pl.Series:
