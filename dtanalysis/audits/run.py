@@ -1,6 +1,6 @@
 """The `audit` call: read the inputs, run every check, and gather the results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -31,6 +31,7 @@ from dtanalysis.files.sources.opening import as_source
 from dtanalysis.files.sources.source import RowSource, Sample
 from dtanalysis.files.tables.data_quality import check_classes
 from dtanalysis.files.tables.options import AUTOMATIC, TableOptions
+from dtanalysis.rules.engine.inputs import number_headings
 from dtanalysis.rules.model import RuleSet, RuleSetLike
 from dtanalysis.trees.model import TreeLike
 
@@ -173,7 +174,7 @@ def audit(
         remedy = "Give the rows in the form in which the model takes them."
         message = f"the model cannot be run on the data: {answers.failure}"
         raise InputError(message, Place(first.file), remedy=remedy)
-    census = Census(whole_rows=show_rows)
+    census = Census(show_rows, {heading, *_read_as_written(subject, agreed)})
     context = AuditContext(
         data=tables["data"],
         test=tables.get("test data"),
@@ -238,6 +239,16 @@ def _sample(
     if source.is_in_memory:
         return source.sample(source.row_count, seed)
     return source.sample(size, seed, target if target in source.headings else None, progress)
+
+
+def _read_as_written(subject: Subject | None, contract: Contract | None) -> Iterator[str | None]:
+    """The columns that are read as labels or times, or by a model in its own way."""
+    if subject is not None:
+        yield from {*subject.inputs} - (number_headings(subject.rules) if subject.rules else set())
+    if contract is not None:
+        yield from (contract.entity, contract.decision_time, contract.outcome_time)
+        for heading, declared in contract.features.items():
+            yield from (heading, *declared.timestamps) if declared.timestamps else ()
 
 
 def run_checks(context: AuditContext, progress: Progress) -> tuple[CheckResult, ...]:

@@ -30,6 +30,7 @@ class BatchReader:
         self.labels = {x for x, each in self.settled.items() if each.type == "category"}
         self.labels -= sample.declared.keys()
         self.settled |= sample.declared
+        self.numbers = {x for x, each in self.settled.items() if each.type == "number"}
         zoned = (
             x for x in sample.written_times if _is_zoned(sample.times.read(x, "timestamp").values)
         )

@@ -1,6 +1,6 @@
 """Counts over every row: each is measured on a batch, and the batches' results are added up."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
@@ -115,11 +115,12 @@ class Census:
     """The counts of one audit. Those of a table that were asked for together share one pass.
 
     A table in memory is its own only batch, and is counted on demand. With `whole_rows`, a batch
-    has every column, so that a finding can show a row.
+    has every column, so that a finding can show a row. The columns `as_written` may be read as
+    something other than numbers, though they hold those.
     """
 
-    def __init__(self, whole_rows: bool) -> None:
-        self.whole_rows = whole_rows
+    def __init__(self, whole_rows: bool, as_written: Collection[str | None]) -> None:
+        self.whole_rows, self.as_written = whole_rows, as_written
         self._counts: list[Count[Any]] = []
 
     def ask(
@@ -156,8 +157,9 @@ class Census:
         assert rows.source is not None
         wanted = {heading for each in counts for heading in each.likeness.headings}
         headings = [each for each in rows.columns if self.whole_rows or each in wanted]
-        read = partial(batch_reader(rows).read, wanted=headings)
-        found = distinct_rows(rows.source, headings, counts[0].likeness, progress)
+        read = partial((reader := batch_reader(rows)).read, wanted=headings)
+        numbers = reader.numbers.difference(self.as_written)
+        found = distinct_rows(rows.source, headings, counts[0].likeness, progress, numbers)
         if rows.source.is_local and are_repetitive(rows.table, headings):
             found = (without_copies(table, headings) for table, _ in found)
         return read_ahead(read(table, copies=copies) for table, copies in found)

@@ -126,7 +126,9 @@ class DuplicateSearch:
     def _training(self, batch: Rows) -> Keyed:
         frame = self._comparable(batch)
         if batch is not self.data and self._scales:
-            self._neighbours.append(frame[self._beside_probes(frame)])
+            # The first few rows fill the crowded buckets, and the rest then need not be sorted.
+            for part in [frame] if self._neighbours else [frame[:PROBES], frame[PROBES:]]:
+                self._neighbours.append(part[self._beside_probes(part)])
         return Keyed(pl.DataFrame({"key": frame.hash_rows(), "count": batch.each_count}))
 
     def _testing(self, batch: Rows) -> Keyed:

@@ -115,12 +115,16 @@ class Matching:
 
 
 def distinct_rows(
-    source: RowSource, headings: Sequence[str], likeness: Likeness, progress: Progress = no_progress
+    source: RowSource,
+    headings: Sequence[str],
+    likeness: Likeness,
+    progress: Progress = no_progress,
+    numbers: Collection[str] = (),
 ) -> Iterator[tuple[Table, Integers | None]]:
     """Batches with these columns, and how many rows each row stands for: None for itself alone."""
     if source.is_local:
         wanted = None if len(headings) == len(source.headings) else headings
-        yield from ((table, None) for table in source.batches(wanted, progress))
+        yield from ((table, None) for table in source.batches(wanted, progress, numbers))
         return
     from dtanalysis.files.sources.spark import SparkSource
 

@@ -43,7 +43,8 @@ class CachedTable(Table):
         """
         frame, last, bare = table.frame, table.row_count - 1, table.without_cells()
         if sample is not None:
-            shared = [each for each in table.headings if each in sample.frame]
+            stored = sample.frame.schema  # A column that was parsed as numbers holds no times.
+            shared = [each.name for each in frame if stored.get(each.name) == each.dtype]
             some = sample.frame.gather_every(1 + sample.row_count // _WITNESSES)
             frame = pl.concat([frame[shared], some[shared]])
         same = {each.name: getattr(table, each.name) for each in fields(Table)}
