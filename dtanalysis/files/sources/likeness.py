@@ -21,7 +21,7 @@ from dtanalysis.files.tables.frames import is_spark
 from dtanalysis.files.tables.table import Table
 
 _COPIES, _HASH = "_dta_copies", "_dta_hash"
-_ROWS_AT_ONCE, _ROWS_TO_JUDGE_BY = 200_000, 50_000
+_ROWS_AT_ONCE = _ROWS_TO_JUDGE_BY = 200_000
 
 
 class Key(Protocol):
@@ -155,7 +155,7 @@ def are_repetitive(sample: Table, headings: Sequence[str]) -> bool:
     """Whether so few rows differ in these columns that it pays to measure each kind just once."""
     cells = pl.DataFrame([sample.frame[each].head(_ROWS_TO_JUDGE_BY) for each in headings])
     is_plain = not any(each.is_nested() or each == pl.Object for each in cells.dtypes)
-    return is_plain and cells.hash_rows().n_unique() < cells.height / 4
+    return is_plain and cells.hash_rows().n_unique() < cells.height / 8
 
 
 def without_copies(batch: Table, headings: Sequence[str]) -> tuple[Table, Integers]:
@@ -164,7 +164,8 @@ def without_copies(batch: Table, headings: Sequence[str]) -> tuple[Table, Intege
     hashes = cells.hash_rows().to_frame("hash")
     kinds = hashes.with_row_index().group_by("hash").agg(pl.min("index"), pl.len())
     first, copies = kinds.select("index", "len").sort("index").cast(pl.Int64)
-    return batch.take(first.to_numpy()), copies.to_numpy()
+    # The columns at hand are all that is wanted, so none is parsed again.
+    return replace(batch, block=None).take(first.to_numpy()), copies.to_numpy()
 
 
 def checksum(source: RowSource) -> int:
