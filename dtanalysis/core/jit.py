@@ -9,9 +9,7 @@ import hashlib
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol, TypeVar, cast
@@ -47,15 +45,6 @@ def lean_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A step that is compiled into the kernels that call it. It makes no arrays."""
     return cast(Function, extending.register_jitable(**_INLINED)(function))
-
-
-@contextmanager
-def starting_up() -> Iterator[None]:
-    """Meanwhile numba loads its own code, which takes a fifth of a second before any kernel."""
-    with ThreadPoolExecutor(1) as pool:
-        started = pool.submit(_nothing)
-        yield
-    started.result()
 
 
 class _TupleWithMethods(numba.types.NamedTuple):  # type: ignore[misc]
@@ -191,8 +180,3 @@ def _has_compiled_code(module: str) -> bool:
 @functools.cache
 def _source(module: str) -> bytes:
     return Path(importlib.import_module(module).__file__ or "").read_bytes()
-
-
-@lean_kernel
-def _nothing() -> None:
-    pass

@@ -13,7 +13,6 @@ from dtanalysis.core.display import Displayed, json_ready
 from dtanalysis.core.errors import InputError, Place, absent_column
 from dtanalysis.core.findings import Finding, worst_first
 from dtanalysis.core.inputs import Progress, TableLike, no_progress, portion
-from dtanalysis.core.jit import starting_up
 from dtanalysis.core.typing import Floats
 from dtanalysis.files.sources.opening import as_source
 from dtanalysis.files.tables.data_quality import HOW_TO_READ
@@ -211,9 +210,8 @@ def fit(
     source, target = as_source(data, table_options), _target(target, contract)
     task = task or next((each for each, names in CRITERIA.items() if criterion in names), None)
     strata = None if task == "regression" else target
-    with starting_up():
-        sample = source.sample(sample_size, seed, strata, portion(progress, 0, _SAMPLED))
-        prepared = prepare(sample, source, target, task, contract, choices, weight)
+    sample = source.sample(sample_size, seed, strata, portion(progress, 0, _SAMPLED))
+    prepared = prepare(sample, source, target, task, contract, choices, weight)
     for_payoff = criterion is None and bool(prepared.data.actions)
     if min_samples_leaf is None:
         ample = search != "optimal" and prepared.data.row_count >= 100
