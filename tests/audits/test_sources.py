@@ -9,7 +9,7 @@ import pytest
 
 from dtanalysis.audits.counts import keys, scores
 from dtanalysis.core.errors import InputError
-from dtanalysis.files.tables import reading
+from dtanalysis.files.tables import csv, reading
 from tests.audits.loans import CONTRACT, HONEST, PAYOFFS, audited, found, loans
 from tests.every_source import EVERY, held_in
 
@@ -22,6 +22,7 @@ SMALL = {"sample_size": 400}
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(reading, "_CELLS_A_BATCH", 12_000)
+    monkeypatch.setattr(csv, "_BATCH_CHARACTERS", 30_000)
     monkeypatch.setattr(keys, "ROWS_IN_MEMORY", 2_000)
 
 

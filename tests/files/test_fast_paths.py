@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import os
 import random
 
 import numpy as np
@@ -15,7 +16,8 @@ from dtanalysis.files import blocks, dictionary
 from dtanalysis.files.tables import csv as delimited
 from dtanalysis.files.tables.cell_parsers import read_iso_moments, read_moments
 from dtanalysis.files.tables.columns import ColumnReader, Spelling
-from dtanalysis.files.tables.reading import as_table
+from dtanalysis.files.tables.decimals import lose_digits
+from dtanalysis.files.tables.reading import Projection, TableFiles, as_table
 
 CELLS = ["1", "a", "", " b", "é", '"c,d"', '"e""f"', '""', '"g\nh"', 'i"j', '"k', "l\rm", "\ufeff"]
 
@@ -38,6 +40,97 @@ def test_a_regular_block_is_read_as_the_standard_library_reads_it():
         odd = np.arange(1, len(expected), 2)
         assert block.take(odd).cells().fill_null("").rows() == expected[1::2]
     assert 300 < regular < 1200
+
+
+NUMBERS = [
+    *("", "NA", "null", "nan", "NAN", "-nan", "inf", "-Infinity", "1e400", "-", "--1", "?", '""'),
+    *(
+        "+5",
+        "-0",
+        "007",
+        " 7",
+        "7 ",
+        "\t7",
+        '"7"',
+        '" 7"',
+        " ",
+        "1e3",
+        "1E-2",
+        "1e",
+        ".5",
+        "5.",
+        ".",
+    ),
+    *("1.250", '"1,250"', '"2,5"', "1_000", "0x1F", "1d", "12%", "$3", "(4)", "٣", "1.5.2", "5 6"),
+    *("9007199254740993", "9007199254740993.0", "99999999999999999999", "0.1234567890123456789"),
+]
+
+
+@pytest.mark.parametrize("usual", ["{}", "{}.5", "{}.125"])
+@pytest.mark.parametrize("options", [{}, {"missing": ["7", "?"]}, {"decimal": "comma"}])
+def test_numbers_parsed_from_bytes_are_those_read_from_text(usual, options, write, monkeypatch):
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 100)
+    parsed = set()
+
+    def outcome(files, numbers):
+        found = []
+        for table, _ in files.batches(Projection(["x"], numbers)):
+            parsed.add(table.frame["x"].dtype)
+            try:
+                column = table.read("x", "number")
+            except dta.InputError as error:
+                return str(error)
+            lost = lose_digits(column.cells.alias(""), column.values.alias(""))
+            found += [column.values.to_list(), column.invalid.to_list(), str(column.fault())]
+            found.append(lost is not None and lost.any())
+        return found
+
+    rows = [f"a,b,c,{usual.format(at)}" for at in range(10, 60)]
+    for odd in NUMBERS:
+        lines = ["p,q,r,x", *rows[:25], f"a,b,c,{odd}", *rows, f"a,b,c,{odd}", *rows[25:]]
+        path, reading = write("in.csv", "\n".join(lines)), dta.TableOptions(**options)
+        careful, files = outcome(TableFiles(path, reading), ()), TableFiles(path, reading)
+        assert outcome(files, ["x"]) == careful, odd
+        if not isinstance(careful, str):
+            assert outcome(files, ["x"]) == careful, odd
+    assert (parsed > {pl.String}) == (usual == "{}" or "decimal" not in options)
+
+
+def test_a_file_that_changes_between_passes_is_checked_again(write, monkeypatch):
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 100)
+    text = "a,b\n" + "11,22\n" * 50 + "{}\n" + "11,22\n" * 50
+    files, wanted = TableFiles(path := write("in.csv", text.format("33,44"))), Projection(["a"])
+    assert sum(table.row_count for table, _ in files.batches(wanted)) == 101
+    path.write_text(text.format("3,4,5"))
+    os.utime(path, ns=(0, 0))
+    with pytest.raises(dta.InputError, match=":52: this row has 3 cells"):
+        list(files.batches(wanted))
+
+
+def test_empty_rows_are_left_out_of_every_pass(write, monkeypatch):
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 100)
+    files = TableFiles(write("in.csv", "a,b\n" + "11,22\n" * 50 + ",\n" + "11,22\n" * 50))
+    for _ in range(2):
+        assert sum(x.row_count for x, _ in files.batches(Projection(["b"], ["b"]))) == 100
+
+
+@pytest.mark.parametrize("amounts", [[3] * 400, [-500, *[3] * 399], [3] * 390 + [-900] + [3] * 9])
+def test_a_subtotal_of_many_rows(amounts, write):
+    def table(total):
+        rows = [*(f"shop,{x}" for x in amounts), f"Total North,{total}", "shop,1", "shop,2"]
+        return write("in.csv", "\n".join(["name,amount", *rows]))
+
+    assert as_table(table(5)).row_count == 403
+    with pytest.raises(dta.InputError, match=":402: this row is a total"):
+        as_table(table(sum(amounts)))
+
+
+def test_a_long_column_of_many_labels_has_a_dictionary_unless_few_repeat():
+    random = np.random.default_rng(0)
+    cells = pl.Series(random.integers(0, 10_000, 200_000)).cast(pl.String)
+    entries, codes, _ = dictionary.dictionary_of(cells)
+    assert entries.gather(codes).equals(cells) and len(entries) < 20_000
+    assert dictionary.dictionary_of(pl.Series(random.permutation(200_000)).cast(pl.String)) is None
 
 
 def test_a_dictionary_gives_the_cells_back_whatever_collides():

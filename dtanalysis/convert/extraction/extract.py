@@ -305,6 +305,7 @@ def extract_rules(
 def _whole(
     model: FittedModel, headings: Sequence[str], data: ModelData | None, contract: Contract | None
 ) -> Extraction:
+    from dtanalysis.convert.extraction.agreement import disagreements
     from dtanalysis.convert.extraction.ensembles import whole_ensemble
 
     ensemble, summation = model.ensemble, model.ensemble.summation()
@@ -318,6 +319,7 @@ def _whole(
     title = f"{ensemble.name} of {counted(count, 'tree')}"
     rules = whole_ensemble(trees, joint.features, summation, title)
     findings = [*joint.findings, *summation.findings, *_required(joint, rules, None)]
+    findings += disagreements(model, headings, data, rules) if data else ()
     findings += [_NO_ACTIONS_FOR_SUMS] * bool(contract and contract.payoffs)
     return Extraction(rules, worst_first([*findings, *_late(rules, contract)]))
 

@@ -44,7 +44,20 @@ def columns_used(model: FittedModel, headings: Sequence[str]) -> tuple[str, ...]
 def answered_rows(
     model: FittedModel, headings: Sequence[str], data: ModelData
 ) -> tuple["pl.DataFrame", Predictions]:
-    """The model's columns of the data, and its answer for each row."""
+    """The model's columns of the data, and its one answer for each row."""
+    frame, answers = all_answers(model, headings, data)
+    if (shape := answers.results.shape) not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"there must be one answer for each row, and the model gave {shape}",
+            remedy="Pass a function that picks one output from the model's answers.",
+        )
+    return frame, answers._replace(results=answers.results.ravel())
+
+
+def all_answers(
+    model: FittedModel, headings: Sequence[str], data: ModelData
+) -> tuple["pl.DataFrame", Predictions]:
+    """As `answered_rows`, for a model that may have several outputs."""
     data.table.require(*headings)
     # An estimator is asked itself only about the kinds of table that it is sure to take.
     is_native = data.is_array or is_pandas(data.given)
@@ -57,12 +70,7 @@ def answered_rows(
         learned = _learned(model, headings)
         frame = _typed(headings, data, learned)
         answers = _own_answers(model, frame, data, learned)
-    if (shape := answers.results.shape) not in ((len(frame),), (len(frame), 1)):
-        raise InputError(
-            f"there must be one answer for each row, and the model gave {shape}",
-            remedy="Pass a function that picks one output from the model's answers.",
-        )
-    return frame, answers._replace(results=answers.results.ravel())
+    return frame, answers
 
 
 def pandas_rows(model: FittedModel, headings: Sequence[str], data: ModelData) -> Any:

@@ -1,6 +1,7 @@
 """Whole ensembles against each library's own predictions."""
 
 import json
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import dtanalysis as dta
+from dtanalysis.convert.importers.xgboost import XGBoostModel
 from dtanalysis.rules.io.writing import rule_set_to_yaml
 from tests.convert.extraction.probing import edge_rows, loans
 
@@ -310,8 +312,31 @@ def test_dart_weights_are_found_where_each_version_keeps_them(version, tmp_path)
         (forest if version >= [3, 4] else booster)["weight_drop"] = weights
 
     model = xgb("Regressor", booster="dart", rate_drop=0.6).fit(NUMBERS, SCORE)
-    rules = dta.extract_rules(saved_as(version, model, tmp_path, lay_out), NUMBERS, exact=True)
+    rules = dta.extract_rules(saved_as(version, model, tmp_path, lay_out), exact=True)
     np.testing.assert_allclose(rules.apply(NUMBERS)["result"], model.predict(NUMBERS), atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["pandas", "array", "file"])
+@pytest.mark.parametrize(
+    ("kind", "target"), [("Classifier", "three"), ("Regressor", "amount"), ("Regressor", "pair")]
+)
+def test_rules_that_misread_the_model_are_caught(kind, target, form, tmp_path, monkeypatch):
+    rows = NUMBERS.to_numpy(float) if form == "array" else NUMBERS
+    model = xgb(kind).fit(rows, TARGETS[target])
+    if form == "file":
+        NUMBERS.to_csv(rows := tmp_path / "rows.csv", index=False)
+    model.save_model(saved := tmp_path / "model.json")
+    assert "rules-differ" not in {x.code for x in dta.extract(saved, rows, exact=True).findings}
+
+    def halved(self, read=XGBoostModel._summation):
+        found = read(self)
+        return replace(found, addends=[x._replace(weight=0.5) for x in found.addends])
+
+    monkeypatch.setattr(XGBoostModel, "_summation", halved)
+    with pytest.raises(dta.InputError, match="rows otherwise than the XGBoost model"):
+        dta.extract(model, rows, exact=True)
+    with pytest.warns(UserWarning, match="otherwise than .* another version"):
+        dta.extract_rules(saved, rows, exact=True)
 
 
 def quantiles(count):
@@ -326,7 +351,7 @@ def test_quantiles_are_sorted_as_the_version_that_saved_them_does(count, tmp_pat
     crossing = (model := quantiles(count)).predict(NUMBERS, output_margin=True)
     assert (np.diff(crossing) < -1e-3).any()
     for version, expected in (([3, 3, 0], crossing), ([3, 4, 0], np.sort(crossing))):
-        rules = dta.extract_rules(saved_as(version, model, tmp_path), NUMBERS, exact=True)
+        rules = dta.extract_rules(saved_as(version, model, tmp_path), exact=True)
         np.testing.assert_allclose(rules.apply(NUMBERS)[list(rules.outputs)], expected, atol=1e-5)
 
 

@@ -9,6 +9,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import dtanalysis as dta
+from dtanalysis.core.features import Feature
+from dtanalysis.files.tables import csv
 from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.storage import read_tree, tree_to_json
 from tests.every_source import EVERY, held_in
@@ -189,7 +191,7 @@ def test_a_label_and_a_gap_outside_the_sample(kind, request):
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "spark"])
-@pytest.mark.parametrize("heading", ["income", "amount", "w"])
+@pytest.mark.parametrize("heading", ["income", "w"])
 def test_a_bad_cell_outside_the_sample(kind, heading, request):
     frame = loans().drop("loss").with_columns(pl.col("amount").cast(float), w=1.0)
     row = outside(frame, "bad")
@@ -199,6 +201,54 @@ def test_a_bad_cell_outside_the_sample(kind, heading, request):
     if kind != "spark":
         place = f"table.csv:{row + 2}" if kind == "csv" else f"row {row + 1}"
         assert place in str(caught.value).replace(",", "")
+
+
+@pytest.mark.parametrize("kind", ["csv", "spark"])
+def test_a_bad_cell_in_a_column_that_the_tree_does_not_use_changes_nothing(kind, request):
+    frame = loans().drop("loss").with_columns(pl.col("amount").cast(float))
+    flawed = changed(frame, "amount", outside(frame, "bad"), np.inf)
+    trees = [
+        dta.fit(held_in(kind, each, request), "bad", max_depth=1, **QUICK).tree
+        for each in (frame, flawed)
+    ]
+    assert [x.heading for x in trees[0].used_features] == ["income"]
+    assert trees[0] == trees[1]
+
+
+@pytest.mark.parametrize("kind", ["spark", "spark_connect"])
+def test_labels_stay_text_in_a_query(kind, request):
+    labels = ["o'clock", "back\\slash", "') OR (TRUE", "${x}", "é`", "plain"]
+    codes = np.random.default_rng(0).integers(0, len(labels), ROWS)
+    frame = pl.DataFrame({"x": np.array(labels)[codes], "y": codes})
+    tree = dta.fit(held_in(kind, frame, request), "y", task="classification", **QUICK).tree
+    assert sorted(tree.rows[tree.leaves]) == sorted(np.bincount(codes))
+
+
+def test_gaps_outside_the_sample_are_found_in_any_of_many_features():
+    from dtanalysis.files.sources.opening import as_source
+    from dtanalysis.trees.recount.columns import gaps_and_labels
+
+    names = [f"f{at}" for at in range(70)]
+    gapped = {"f0": 1, "f29": 1, "f30": 2, "f69": 3}
+    frame = pl.DataFrame(
+        {x: [None if gapped.get(x) == row else 1.0 for row in range(5)] for x in names}
+    )
+    features, known = {x: Feature(x, "number") for x in names}, dict.fromkeys(names, ())
+    assert gaps_and_labels(as_source(frame), features, known, lambda _: None)[0] == {*gapped}
+
+
+@pytest.mark.parametrize("has_copies", [False, True])
+@pytest.mark.parametrize("target", ["bad", "loss"])
+def test_the_size_of_a_files_batches_changes_nothing(target, has_copies, tmp_path, monkeypatch):
+    frame = pl.concat([loans(3000)] * 2) if has_copies else loans()
+    frame.write_csv(path := tmp_path / "rows.csv", null_value="NA")
+    whole = dta.fit(path, target, max_depth=3, **QUICK)
+    monkeypatch.setattr(csv, "_BATCH_CHARACTERS", 9000)
+    streamed = dta.fit(path, target, max_depth=3, **QUICK)
+    assert streamed.tree.rows.tolist() == whole.tree.rows.tolist()
+    assert streamed.held_out.score.rows == whole.held_out.score.rows
+    assert streamed.held_out.score.value == pytest.approx(whole.held_out.score.value)
+    assert ("copied-rows" in {each.code for each in whole.findings}) == has_copies
 
 
 def in_parts(folder, *frames):
@@ -229,12 +279,13 @@ def test_many_parts_of_a_sorted_table_add_up(tmp_path):
 
 def test_a_table_that_repeats_itself_names_the_line_of_a_bad_cell(tmp_path):
     frame = loans(30_000).select(pl.col("amount").cast(str), "home", "bad")
-    fit = dta.fit(in_parts(tmp_path, frame), "bad", max_depth=4, pruning="none", **QUICK)
+    deep = {"max_depth": 4, "pruning": "none", **QUICK}
+    fit = dta.fit(in_parts(tmp_path, frame), "bad", **deep)
     typed = frame.cast({"amount": int})
     assert fit.tree.rows.tolist() == [each.sum() for each in members(fit.tree, typed)]
     row = outside(frame, "bad")
     with pytest.raises(dta.InputError, match=f'part-0.csv:{row + 2}: "many"'):
-        dta.fit(in_parts(tmp_path, changed(frame, "amount", row, "many")), "bad", **QUICK)
+        dta.fit(in_parts(tmp_path, changed(frame, "amount", row, "many")), "bad", **deep)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -343,11 +394,12 @@ def test_the_default_search_and_its_explanations():
 def test_spark_takes_nan_for_missing_and_keeps_its_settings(kind, request):
     x = np.random.default_rng(0).random(ROWS)
     frame = pl.DataFrame({"x": np.where(x < 0.1, np.nan, x), "y": x < 0.5})
-    rows, key = held_in(kind, frame, request), "spark.sql.codegen.hugeMethodLimit"
-    before = rows.sparkSession.conf.get(key)
+    rows = held_in(kind, frame, request)
+    keys = "spark.sql.codegen.hugeMethodLimit", "spark.sql.shuffle.partitions"
+    before = list(map(rows.sparkSession.conf.get, keys))
     tree = dta.fit(rows, "y", max_depth=1, **QUICK).tree
     assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
-    assert rows.sparkSession.conf.get(key) == before
+    assert list(map(rows.sparkSession.conf.get, keys)) == before
 
 
 def test_rows_that_change_between_readings_are_refused():
