@@ -20,8 +20,11 @@ TARGETS = {
     "movies": "Comedy",
     "workers": "race",
     "crashes": "seatbelt",
+    "wages": "gender",
+    "voters": "female",
+    "births": "wday",
 }
-NOT_TUNED_TO = ("workers", "crashes")
+NOT_TUNED_TO = ("wages", "voters", "births")
 LOCAL_SPARK = {
     "spark.master": "local[*]",
     "spark.driver.host": "127.0.0.1",
@@ -38,6 +41,9 @@ _DATASETS = {
     "movies": ("ggplot2movies", "movies"),
     "workers": ("sampleSelection", "nlswork"),
     "crashes": ("DAAG", "nassCDS"),
+    "wages": ("stevedata", "gss_wages"),
+    "voters": ("stevedata", "TV16"),
+    "births": ("mosaicData", "Birthdays"),
 }
 _AFTER_TAKE_OFF = ("dep_time", "dep_delay", "arr_time", "arr_delay", "air_time")
 

@@ -155,7 +155,10 @@ def main():
             print_table("A folder of Parquet files", ["Rows", "`fit`", "Memory"], rows)
         if "spark" in given.sections:
             headings = ["Table", "`fit`", "MLlib", "Ratio", "Once Spark has started", *errors]
-            rows = against_mllib(*folders, given.tables or ["flights", *big_tables.NOT_TUNED_TO])
+            rows = against_mllib(
+                *folders,
+                given.tables or ["flights", "workers", "crashes", *big_tables.NOT_TUNED_TO],
+            )
             print_table("Local Spark, 5,000,000 rows", headings, rows)
 
 

@@ -370,8 +370,7 @@ def _spark_term(F: Any, term: Term, names: Mapping[str, Any]) -> Any:
 
 def _alike(cells: Cells, table: Table) -> pl.Series:
     """One batch of a file may hold as numbers what another holds as text."""
-    is_either = cells.type == "number" and table.spelling.loose
-    return points(cells, table) if is_either else table.frame[cells.heading]
+    return points(cells, table) if cells.type == "number" else table.frame[cells.heading]
 
 
 @dataclass(frozen=True)
