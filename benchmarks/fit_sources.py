@@ -41,7 +41,7 @@ ON_SPARK = """
 import json, sys, time
 from pyspark.sql import SparkSession
 
-settings, path, unseen, target, *unfit = sys.argv[1:]
+settings, path, unseen, target, bins, *unfit = sys.argv[1:]
 spark = SparkSession.builder.config(map=json.loads(settings)).getOrCreate()
 start = time.perf_counter()
 rows = spark.read.parquet(path).drop(*unfit)
@@ -64,7 +64,7 @@ numbers, codes = [x for x in rows.columns if x not in (*text, target)], [x + "_"
 steps = [
     feature.StringIndexer(inputCols=[*text, target], outputCols=[*codes, "label"]),
     feature.VectorAssembler(inputCols=numbers + codes, outputCol="features"),
-    classification.DecisionTreeClassifier(maxDepth=5, maxBins=128 if "dest" in text else 32),
+    classification.DecisionTreeClassifier(maxDepth=5, maxBins=int(bins)),
 ]
 rows = rows.fillna(-1).fillna("none")
 train, test = (rows.where(f"rand(0) {sign} 0.75") for sign in ("<", ">="))
@@ -80,7 +80,8 @@ model.stages[0].setHandleInvalid("skip")
 error = error_on(spark.read.parquet(unseen).fillna(-1).fillna("none"))
 """,
 }
-_TOO_MANY_LABELS_FOR_MLLIB = ("tailnum", "time_hour", "title", "caseid")
+_MLLIB_BINS, _MOST_LABELS = 32, 128
+"""MLlib needs a bin for each label. Neither side is given a column with more than the most."""
 
 
 def scikit_learn_errors(saved: Path, unseen: pl.DataFrame, target: str):
@@ -125,7 +126,10 @@ def against_mllib(folder: Path, scratch: Path, names):
     for name in names:
         big_tables.parted(name)[1].write_parquet(unseen := scratch / "unseen.parquet")
         data = big_tables.table(folder, name, ".parquet", training=True)
-        arguments = settings, data, unseen, TARGETS[name], *_TOO_MANY_LABELS_FOR_MLLIB
+        labels = {x.name: x.n_unique() for x in big_tables.original(name) if x.dtype == pl.String}
+        unfit = [heading for heading, count in labels.items() if count > _MOST_LABELS]
+        bins = max([_MLLIB_BINS, *(count for count in labels.values() if count <= _MOST_LABELS)])
+        arguments = settings, data, unseen, TARGETS[name], bins, *unfit
         runs = [script(ON_SPARK.format(**each), *arguments) for each in (OURS, MLLIB)]
         fitting, scoring, errors = zip(*(report for _, _, report in runs), strict=True)
         whole = [run[0] - seconds for run, seconds in zip(runs, scoring, strict=True)]

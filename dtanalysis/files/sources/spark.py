@@ -25,11 +25,7 @@ if TYPE_CHECKING:
     import narwhals as nw
 
 _STRATUM, _POSITION = "_dta_stratum", "_dta_position"
-_FOR_SMALL_RESULTS = {
-    # Spark would make one method of a whole query, and HotSpot only interprets a long one.
-    "spark.sql.codegen.hugeMethodLimit": "8000",
-    "spark.sql.shuffle.partitions": "4",
-}
+_METHOD_LIMIT, _LONGEST_COMPILED = "spark.sql.codegen.hugeMethodLimit", "8000"
 _OWN_STRATA = ("string", "boolean", "tinyint", "smallint", "int", "bigint")
 """Cells of these types are equal just where their text is."""
 
@@ -104,7 +100,7 @@ class SparkSource(RowSource):
         return nw.from_native(selected)  # type: ignore[no-any-return]
 
     def collect(self, *queries: "nw.LazyFrame[Any]") -> list[pl.DataFrame]:
-        with reporting("Spark"), _for_small_results(self.frame.sparkSession.conf):
+        with reporting("Spark"), _in_short_methods(self.frame.sparkSession.conf):
             return [self._fetched(each.to_native()) for each in queries]
 
     def batches(
@@ -143,12 +139,14 @@ class SparkSource(RowSource):
 
 
 @contextmanager
-def _for_small_results(settings: Any) -> Iterator[None]:
-    before = {x: settings.get(x) for x in _FOR_SMALL_RESULTS if settings.isModifiable(x)}
+def _in_short_methods(settings: Any) -> Iterator[None]:
+    """Spark would make one method of a whole query, and HotSpot only interprets a long one."""
+    if not settings.isModifiable(_METHOD_LIMIT):
+        yield
+        return
+    before = settings.get(_METHOD_LIMIT)
+    settings.set(_METHOD_LIMIT, _LONGEST_COMPILED)
     try:
-        for name in before:
-            settings.set(name, _FOR_SMALL_RESULTS[name])
         yield
     finally:
-        for name, value in before.items():
-            settings.set(name, value)
+        settings.set(_METHOD_LIMIT, before)

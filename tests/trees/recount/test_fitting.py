@@ -394,12 +394,23 @@ def test_the_default_search_and_its_explanations():
 def test_spark_takes_nan_for_missing_and_keeps_its_settings(kind, request):
     x = np.random.default_rng(0).random(ROWS)
     frame = pl.DataFrame({"x": np.where(x < 0.1, np.nan, x), "y": x < 0.5})
-    rows = held_in(kind, frame, request)
-    keys = "spark.sql.codegen.hugeMethodLimit", "spark.sql.shuffle.partitions"
-    before = list(map(rows.sparkSession.conf.get, keys))
+    rows, key = held_in(kind, frame, request), "spark.sql.codegen.hugeMethodLimit"
+    before = rows.sparkSession.conf.get(key)
     tree = dta.fit(rows, "y", max_depth=1, **QUICK).tree
     assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
-    assert list(map(rows.sparkSession.conf.get, keys)) == before
+    assert rows.sparkSession.conf.get(key) == before
+
+
+def test_spark_keeps_the_partitions_of_a_users_own_shuffle(request):
+    rows = held_in("spark", frame := loans().drop("loss", "is.known"), request)
+    shuffled = rows.repartition("amount").sortWithinPartitions(*rows.columns)
+    settings, key = rows.sparkSession.conf, "spark.sql.adaptive.enabled"
+    settings.set(key, "false")  # Else so few rows are merged into one partition.
+    try:
+        tree = dta.fit(shuffled, "bad", max_depth=2, **QUICK).tree
+    finally:
+        settings.unset(key)
+    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
 
 
 def test_rows_that_change_between_readings_are_refused():
