@@ -245,12 +245,18 @@ def _spark_leaf(tree: Tree, columns: Mapping[str, str]) -> str:
     """Nested CASE expressions, in which a test of a missing value fails.
 
     They are SQL, since each call of Spark's Python interface is a trip to the JVM. Labels go as
-    bytes, which need no escapes.
+    bytes, which need no escapes. The largest branch goes on in its parent's CASE, since Spark
+    cannot nest them as deep as a tree may be.
     """
-    below: dict[int, str] = {}
+    clauses: dict[int, str] = {}
+
+    def case(node: int) -> str:
+        own = clauses.pop(node)
+        return str(node) if tree.is_leaf(node) else f"CASE {own} END"
+
     for node in reversed(range(tree.node_count)):
         if tree.is_leaf(node):
-            below[node] = str(node)
+            clauses[node] = f"ELSE {node}"
             continue
         value, missing = columns[tree.feature_at(node).heading], int(tree.missing_branch[node])
         if tree.feature_at(node).type == "category":
@@ -263,10 +269,12 @@ def _spark_leaf(tree: Tree, columns: Mapping[str, str]) -> str:
             last, tests = 1, {0: f"{value} <= DOUBLE('{float(tree.threshold[node])!r}')"}
         if missing in tests:
             tests[missing] += f" OR {value} IS NULL"
-        children = [below.pop(each) for each in tree.children(node)]
-        cases = " ".join(f"WHEN {test} THEN {children[at]}" for at, test in tests.items())
-        below[node] = f"CASE {cases} ELSE {children[last]} END"
-    return below[0]
+        tests[last] = f"({' OR '.join(tests.values())}) IS NOT TRUE"
+        children = list(tree.children(node))
+        *others, largest = sorted(tests, key=lambda at: len(clauses[children[at]]))
+        whens = [f"WHEN {tests[at]} THEN {case(children[at])}" for at in others]
+        clauses[node] = " ".join([*whens, clauses.pop(children[largest])])
+    return case(0)
 
 
 @dataclass(frozen=True)

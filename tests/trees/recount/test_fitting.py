@@ -224,6 +224,14 @@ def test_labels_stay_text_in_a_query(kind, request):
     assert sorted(tree.rows[tree.leaves]) == sorted(np.bincount(codes))
 
 
+def test_spark_counts_a_tree_of_great_depth(request):
+    x = np.tile(np.arange(600), 100)
+    rows = held_in("spark", frame := pl.DataFrame({"x": x * 1.5, "y": x % 2}), request)
+    tree = dta.fit(rows, "y", max_leaf_nodes=1000, pruning="none", sample_size=36_000).tree
+    assert tree.depth > 500
+    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
+
+
 def test_gaps_outside_the_sample_are_found_in_any_of_many_features():
     from dtanalysis.files.sources.opening import as_source
     from dtanalysis.trees.recount.columns import gaps_and_labels
