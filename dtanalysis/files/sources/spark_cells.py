@@ -81,9 +81,11 @@ def _numbers_in(labels: Collection[str]) -> list[float]:
 
 
 def _times(F: Any, cells: Any, text: Any, stored: str, kind: ColumnType) -> Any:
-    """A `timestamp` with a zone is given on the clock of UTC, so that it compares with any."""
+    """A time with a zone is on the clock of UTC, as in the rows that Spark hands over."""
     if stored == "timestamp" and kind == "timestamp":
         return cells
+    if stored == "timestamp" and kind == "date":
+        return F.date_from_unix_date(F.floor(F.unix_seconds(cells) / 86_400).cast("int"))
     text = F.when(text.rlike(_ISO_DAY), text)
     local = (cells if stored.startswith(("date", "timestamp")) else text).try_cast("timestamp_ntz")
     if kind == "date":

@@ -421,6 +421,23 @@ def test_spark_keeps_the_partitions_of_a_users_own_shuffle(request):
     assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
 
 
+@pytest.mark.parametrize("kind", ["spark", "spark_connect"])
+@pytest.mark.parametrize("zone", [None, "UTC"])
+@pytest.mark.parametrize("session_zone", ["America/Los_Angeles", "Asia/Kolkata"])
+def test_the_zone_of_a_spark_session_moves_no_row(kind, zone, session_zone, request):
+    minutes = np.random.default_rng(0).integers(-3000, 3000, ROWS)
+    times = pl.Series(minutes * 60_000_000 - 1).cast(pl.Datetime("us")).dt.replace_time_zone(zone)
+    rows = held_in(kind, frame := pl.DataFrame({"at": times, "y": minutes > 0}), request)
+    settings, key = rows.sparkSession.conf, "spark.sql.session.timeZone"
+    settings.set(key, session_zone)
+    try:
+        tree = dta.fit(rows, "y", max_depth=1, **QUICK).tree
+    finally:
+        settings.unset(key)
+    assert sorted(tree.rows[tree.leaves]) == sorted(np.bincount(frame["y"]))
+    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
+
+
 def test_rows_that_change_between_readings_are_refused():
     frame, calls = loans().drop("loss"), iter(range(100))
     shrinking = frame.lazy().map_batches(lambda rows: rows[next(calls) :], streamable=True)
