@@ -54,7 +54,9 @@ class Cells:
         return pl.DataFrame(self._named(column.values, column.invalid))
 
     def of_spark(self, frame: Any) -> tuple[Any, dict[str, Any]]:
-        return frame, self._named(*read(frame, self.heading, self.type, self.labels))
+        return frame, self._named(
+            *read(frame, self.heading, self.type, self.labels or self.sampled)
+        )
 
     def _named(self, values: Any, invalid: Any) -> dict[str, Any]:
         marks = {self.invalid: invalid} if self.invalid else {}

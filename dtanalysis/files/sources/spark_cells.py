@@ -1,10 +1,12 @@
 """A Spark column read as a stated type, as the table reader reads a frame's."""
 
 import math
+import re
 from collections.abc import Collection
 from importlib import import_module
 from typing import Any
 
+from dtanalysis.core.errors import InputError
 from dtanalysis.core.features import LARGEST_INTEGER, TRUTH_WORDS
 from dtanalysis.core.formulas.parser import plain_number
 from dtanalysis.core.labels import Vocabulary
@@ -41,6 +43,9 @@ def read(frame: Any, heading: str, kind: ColumnType, labels: Collection[str]) ->
     elif stored == "string":
         cells = F.when(cells != "", cells)
     text = F.trim(cells.cast("string"))
+    if kind == "category" and stored.startswith("timestamp"):
+        message = f'Spark cannot read the timestamps of "{heading}" as labels'
+        raise InputError(message, remedy="Cast the column to text or to a date.")
     if kind == "category":
         values = _labels(F, cells, stored, labels)
     elif kind == "boolean":
@@ -60,24 +65,28 @@ def read(frame: Any, heading: str, kind: ColumnType, labels: Collection[str]) ->
 def _labels(F: Any, cells: Any, stored: str, labels: Collection[str]) -> Any:
     text = cells.cast("string")
     if stored in ("float", "double") or stored.startswith("decimal"):
-        text = F.regexp_replace(text, r"\.0*$|(\.\d*[1-9])0+$", "$1")
-    if stored == "string" or not labels:
+        cells = text.cast("double")  # The float32 0.1 is then 0.1.
+        # Spark writes ten million as 1.0E7.
+        is_whole = (cells == F.rint(cells)) & (F.abs(cells) <= LARGEST_INTEGER)
+        text = F.when(is_whole, cells.cast("bigint").cast("string")).otherwise(text)
+    if stored in ("string", "date") or not labels:
         return text
     # A number or a truth value takes the spelling of the label that stands for it.
-    vocabulary = Vocabulary(labels)
-    spelt: dict[float, str | None] = {}
+    vocabulary, case = Vocabulary(labels), F
     for value in (True, False) if stored == "boolean" else _numbers_in(labels):
         try:
-            spelt[value] = vocabulary.typed(value)
+            label = vocabulary.typed(value)
         except ValueError:
-            spelt[value] = None
-    for value, label in spelt.items():
-        text = F.when(cells == value, F.lit(label)).otherwise(text)
-    return text
+            label = None
+        if isinstance(value, bool) or value % 1 or label != str(int(value)):
+            case = case.when(cells == value, F.lit(label))
+    return text if case is F else case.otherwise(text)
 
 
 def _numbers_in(labels: Collection[str]) -> list[float]:
-    return [0, 1, *(number for each in labels if (number := plain_number(each)) is not None)]
+    """A whole number keeps every digit."""
+    numbers = (int(x) if re.fullmatch("-?[0-9]{1,38}", x) else plain_number(x) for x in labels)
+    return [0, 1, *(each for each in numbers if each is not None)]
 
 
 def _times(F: Any, cells: Any, text: Any, stored: str, kind: ColumnType) -> Any:

@@ -91,7 +91,7 @@ class _Points(NamedTuple):
 def spark_points(cells: Cells, frame: Any) -> tuple[Any, Any]:
     """As `points`, and the message for a cell that cannot be read."""
     F = spark_functions(frame)
-    found = Cells(cells.heading, cells.type, cells.labels, "values", "bad").of_spark(frame)[1]
+    found = replace(cells, name="values", invalid="bad").of_spark(frame)[1]
     values = found["values"]
     if cells.type == "date":
         values = F.unix_date(values)

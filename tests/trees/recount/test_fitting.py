@@ -224,6 +224,36 @@ def test_labels_stay_text_in_a_query(kind, request):
     assert sorted(tree.rows[tree.leaves]) == sorted(np.bincount(codes))
 
 
+@pytest.mark.parametrize(
+    ("codes", "dtype"),
+    [
+        ([5, 7, 12_345_678, 20_000_000], pl.Float64),
+        ([0.5, 1e-4, 250.1, 1e-7], pl.Float64),
+        ([0.1, 1e-4, 3, 1.6e7], pl.Float32),
+        ([0.5, 0, 2.25, 100], pl.Decimal(10, 2)),
+        ([-1, 0, 1, 2**53 + 1], pl.Int64),
+        ([1, 10**20, 10**20 + 1], pl.Decimal(22, 0)),
+    ],
+)
+def test_spark_spells_a_numbers_label_as_the_sample_does(codes, dtype, request):
+    which = np.random.default_rng(0).integers(0, len(codes), ROWS)
+    x = pl.Series(codes, strict=False).cast(dtype)[which]
+    frame = pl.DataFrame({"x": x, "y": which})
+    trees = [
+        dta.fit(held_in(kind, frame, request), "y", categorical=["x"], multiway=True, **QUICK).tree
+        for kind in ("spark", "parquet")
+    ]
+    assert trees[0].categories == trees[1].categories
+    assert sorted(trees[0].rows[trees[0].leaves]) == sorted(np.bincount(which))
+
+
+def test_spark_names_timestamps_that_it_cannot_take_as_labels(request):
+    days = pl.Series(np.arange(ROWS) % 2, dtype=pl.Int32)
+    frame = pl.DataFrame({"x": days.cast(pl.Date).cast(pl.Datetime("us")), "y": days})
+    with pytest.raises(dta.InputError, match='timestamps of "x" as labels'):
+        dta.fit(held_in("spark", frame, request), "y", categorical=["x"], **QUICK)
+
+
 def test_spark_counts_a_tree_of_great_depth(request):
     x = np.tile(np.arange(600), 100)
     rows = held_in("spark", frame := pl.DataFrame({"x": x * 1.5, "y": x % 2}), request)
