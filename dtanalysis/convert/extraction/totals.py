@@ -22,8 +22,9 @@ from dtanalysis.rules.engine.decisions import Decisions
 from dtanalysis.rules.model import RuleSet
 from dtanalysis.rules.rule import INVALID_COLUMN
 from dtanalysis.trees.data.payoff_matrix import PayoffMatrix, match_outcomes
-from dtanalysis.trees.recount.columns import FAULT, Hash, Outcomes, SparkColumns, totals
+from dtanalysis.trees.recount.columns import FAULT, Hash, Outcomes, SparkColumns
 from dtanalysis.trees.recount.holdout import group_count
+from dtanalysis.trees.recount.totals import totals
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,7 @@ class ModelData:
             named = (each.labels for _, each in branches if isinstance(each, Labels))
             labels[column.source.name].update(*named)
         if not self.sample.is_whole:
-            from dtanalysis.trees.recount.columns import gaps_and_labels
+            from dtanalysis.trees.recount.totals import gaps_and_labels
 
             gaps, met = gaps_and_labels(self.source, tree.features, labels, self.later(0.3, 0.6))
             self._labels.update(met)

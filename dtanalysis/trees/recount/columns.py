@@ -5,7 +5,6 @@ UDF, so there a column whose name starts with `FAULT` holds the message.
 """
 
 import operator
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
@@ -18,13 +17,12 @@ from numpy.typing import NDArray
 
 from dtanalysis.core.contract import Contract
 from dtanalysis.core.errors import InputError, Place
-from dtanalysis.core.features import WANTED, Feature
+from dtanalysis.core.features import WANTED
 from dtanalysis.core.formulas.expressions import Name, Term
-from dtanalysis.core.inputs import Progress, no_progress
 from dtanalysis.core.typing import Floats
 from dtanalysis.files.dictionary import dictionary_of_rows
 from dtanalysis.files.sources.columns import Cells
-from dtanalysis.files.sources.source import Columns, RowSource
+from dtanalysis.files.sources.source import RowSource
 from dtanalysis.files.sources.spark_cells import spark_column, spark_functions
 from dtanalysis.files.tables.labels import spelt_like
 from dtanalysis.files.tables.table import Table
@@ -37,8 +35,6 @@ from dtanalysis.trees.prediction import leaves_from
 FAULT = "fault"
 PRIME = 2**31 - 1
 """Hashes are below it, so that the product of two fits in 64 bits."""
-_MOST_PIECES, _BITS_A_KEY = 16, 30
-_FOR_SPARK = "Correct it, or make it null. Spark reads text only as in 1234.5 and 2024-01-31."
 
 SparkColumns = tuple[Any, dict[str, Any]]
 
@@ -105,78 +101,6 @@ def spark_points(cells: Cells, frame: Any) -> tuple[Any, Any]:
     return values if cells.type == "category" else values.cast("double"), F.when(
         found["bad"], fault
     )
-
-
-def totals(
-    source: RowSource,
-    parts: Sequence[Columns],
-    keys: Mapping[str, nw.Expr],
-    sums: Mapping[str, nw.Expr],
-    labels: Sequence[nw.Expr] = (),
-    progress: Progress = no_progress,
-    numbers: Collection[str] = (),
-) -> tuple[pl.DataFrame, list[dict[str, int]]]:
-    """The `rows` and `sums` for each value of `keys`, and the rows of each label in `labels`."""
-    found: list[pl.DataFrame] = []
-    counts = [Counter[str]() for _ in labels]
-    for rows in source.pieces(*parts, progress=progress, numbers=numbers):
-        faults = [each for each in rows.collect_schema() if each.startswith(FAULT)]
-        figures = [nw.len().cast(nw.Int64).alias("rows"), *(nw.col(each).sum() for each in sums)]
-        # Spark would sort every row to aggregate text, so a message is fetched only if need be.
-        figures += [nw.col(each).count() for each in faults]
-        cells, *met = source.collect(
-            rows.with_columns(**keys, **sums).group_by(*keys).agg(*figures),
-            *(rows.select(label=each).group_by("label").agg(nw.len()) for each in labels),
-        )
-        for name in (each for each in faults if cells[each].sum()):
-            message = source.collect(rows.select(nw.col(name).min()))[0].item()
-            raise InputError(message, remedy=_FOR_SPARK, code="stray-value")
-        for count, each in zip(counts, met, strict=True):
-            count.update(dict(each.drop_nulls().rows()))
-        found.append(cells.drop(faults).cast({pl.Categorical: pl.String}))
-        if len(found) == _MOST_PIECES:
-            found = [pl.concat(found).group_by(*keys).sum()]
-    return pl.concat(found).group_by(*keys).sum().sort(*keys), list(map(dict, counts))
-
-
-def gaps_and_labels(
-    source: RowSource,
-    features: Mapping[str, Feature],
-    known: Mapping[str, Collection[str]],
-    progress: Progress,
-) -> tuple[set[str], dict[str, set[str]]]:
-    """By name, the features that some row has no value for, and the labels of each category."""
-    if not features:
-        return set(), {}
-    column = {name: f"x{at}" for at, name in enumerate(features)}
-    cells = [Cells(x.heading, x.type, known[name], column[name]) for name, x in features.items()]
-    gaps = Gaps(column)
-    labelled = [name for name, each in features.items() if each.type == "category"]
-    named, numbers = [nw.col(column[each]) for each in labelled], read_as_numbers(cells)
-    found, labels = totals(source, [Features(cells)], gaps.keys, {}, named, progress, numbers)
-    return gaps.among(found), dict(zip(labelled, map(set, labels), strict=True))
-
-
-class Gaps:
-    """Which of some features a row lacks, as the bits of a key: that is quicker than a sum each."""
-
-    def __init__(self, columns: Mapping[str, str]) -> None:
-        self._places = {x: divmod(at, _BITS_A_KEY) for at, x in enumerate(columns)}
-        self.keys: dict[str, nw.Expr] = {}
-        for name, (key, bit) in self._places.items():
-            gap = nw.col(columns[name]).is_null().cast(nw.Int32) * 2**bit
-            self.keys[f"gaps_{key}"] = self.keys[f"gaps_{key}"] + gap if bit else gap
-
-    def among(self, cells: pl.DataFrame) -> set[str]:
-        """The features that some row of these totals lacks."""
-        return {
-            x for x, (key, bit) in self._places.items() if (cells[f"gaps_{key}"] & 2**bit).sum()
-        }
-
-
-def read_as_numbers(cells: Sequence[Cells]) -> set[str]:
-    """The headings that none of these gives another type."""
-    return {x.heading for x in cells} - {x.heading for x in cells if x.type != "number"}
 
 
 def changed_rows(source: RowSource) -> InputError:

@@ -22,17 +22,10 @@ from dtanalysis.trees.data.preparation import KEEP_TARGET, MOST_CLASSES, Prepare
 from dtanalysis.trees.evidence import with_known_values
 from dtanalysis.trees.model import ClassLabel, SampleRecord, Tree
 from dtanalysis.trees.recipe import SMALLEST_LEAF, Recipe
-from dtanalysis.trees.recount.columns import (
-    Features,
-    Gaps,
-    Outcomes,
-    changed_rows,
-    points,
-    read_as_numbers,
-    totals,
-)
+from dtanalysis.trees.recount.columns import Features, Outcomes, changed_rows, points
 from dtanalysis.trees.recount.holdout import Holdout
 from dtanalysis.trees.recount.statistics import recounted, with_labels, within_directions
+from dtanalysis.trees.recount.totals import Gaps, read_as_numbers, totals
 from dtanalysis.trees.settings import is_count
 from dtanalysis.trees.validation import HeldOut, best_actions, no_holdout, score_folds
 

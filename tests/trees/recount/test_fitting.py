@@ -254,6 +254,15 @@ def test_spark_names_timestamps_that_it_cannot_take_as_labels(request):
         dta.fit(held_in("spark", frame, request), "y", categorical=["x"], **QUICK)
 
 
+@pytest.mark.parametrize("kind", ENGINES)
+def test_each_category_keeps_its_own_labels(kind, request):
+    a, b = np.random.default_rng(0).integers(0, 2, (2, ROWS))
+    frame = pl.DataFrame({"a": np.array(["x", "y"])[a], "b": np.array(["y", "z"])[b], "y": a + b})
+    tree = dta.fit(held_in(kind, frame, request), "y", task="classification", **QUICK).tree
+    assert tree.categories == (("x", "y"), ("y", "z"))
+    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
+
+
 def test_spark_counts_a_tree_of_great_depth(request):
     x = np.tile(np.arange(600), 100)
     rows = held_in("spark", frame := pl.DataFrame({"x": x * 1.5, "y": x % 2}), request)
@@ -264,7 +273,7 @@ def test_spark_counts_a_tree_of_great_depth(request):
 
 def test_gaps_outside_the_sample_are_found_in_any_of_many_features():
     from dtanalysis.files.sources.opening import as_source
-    from dtanalysis.trees.recount.columns import gaps_and_labels
+    from dtanalysis.trees.recount.totals import gaps_and_labels
 
     names = [f"f{at}" for at in range(70)]
     gapped = {"f0": 1, "f29": 1, "f30": 2, "f69": 3}
