@@ -8,6 +8,6 @@ from dtanalysis.core import forks as _forks
 # numba and matplotlib take about a second each to import.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 _forks.watch_forks()
