@@ -11,38 +11,12 @@ from sklearn.metrics import roc_auc_score
 import dtanalysis as dta
 from dtanalysis.core.features import Feature
 from dtanalysis.files.tables import csv
-from dtanalysis.trees.prediction import find_leaves
 from dtanalysis.trees.storage import read_tree, tree_to_json
 from tests.every_source import EVERY, held_in
+from tests.trees.recount.loans import QUICK, ROWS, loans, members
 
-ROWS = 6_000
-QUICK = {"sample_size": 600, "search": "greedy"}
 ENGINES = ["csv", "parquet", "spark_connect"]
-
-
-def loans(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
-    random = np.random.default_rng(seed)
-    income, home = random.normal(50, 15, rows).round(1), random.choice(["own", "rent", "zoo"], rows)
-    day, known = random.integers(0, 400, rows), random.random(rows) < 0.5
-    risk = 0.05 + 0.4 * (income < 45) + 0.25 * (home == "rent") + 0.15 * known + 0.15 * (day > 200)
-    return pl.DataFrame(
-        {
-            "income": pl.Series(np.where(random.random(rows) < 0.05, np.nan, income)).fill_nan(
-                None
-            ),
-            "home": home,
-            "since": [date(2020, 1, 1) + timedelta(int(each)) for each in day],
-            "is.known": known,
-            "amount": random.integers(1, 50, rows),
-            "bad": np.where(random.random(rows) < risk, "yes", "no"),
-            "loss": 1e6 + 10 * risk + random.normal(0, 1, rows).round(3),
-        }
-    )
-
-
-def members(tree, frame):
-    leaves = find_leaves(tree, frame)
-    return [tree.subtree(node)[leaves] for node in range(tree.node_count)]
+MEMORISING = {"max_depth": 25, "min_samples_leaf": 1, "pruning": "none", "sample_size": 1_500}
 
 
 def outside(frame: pl.DataFrame, by: str | None, size: int = 600) -> int:
@@ -215,59 +189,12 @@ def test_a_bad_cell_in_a_column_that_the_tree_does_not_use_changes_nothing(kind,
     assert trees[0] == trees[1]
 
 
-@pytest.mark.parametrize("kind", ["spark", "spark_connect"])
-def test_labels_stay_text_in_a_query(kind, request):
-    labels = ["o'clock", "back\\slash", "') OR (TRUE", "${x}", "é`", "plain"]
-    codes = np.random.default_rng(0).integers(0, len(labels), ROWS)
-    frame = pl.DataFrame({"x": np.array(labels)[codes], "y": codes})
-    tree = dta.fit(held_in(kind, frame, request), "y", task="classification", **QUICK).tree
-    assert sorted(tree.rows[tree.leaves]) == sorted(np.bincount(codes))
-
-
-@pytest.mark.parametrize(
-    ("codes", "dtype"),
-    [
-        ([5, 7, 12_345_678, 20_000_000], pl.Float64),
-        ([0.5, 1e-4, 250.1, 1e-7], pl.Float64),
-        ([0.1, 1e-4, 3, 1.6e7], pl.Float32),
-        ([0.5, 0, 2.25, 100], pl.Decimal(10, 2)),
-        ([-1, 0, 1, 2**53 + 1], pl.Int64),
-        ([1, 10**20, 10**20 + 1], pl.Decimal(22, 0)),
-    ],
-)
-def test_spark_spells_a_numbers_label_as_the_sample_does(codes, dtype, request):
-    which = np.random.default_rng(0).integers(0, len(codes), ROWS)
-    x = pl.Series(codes, strict=False).cast(dtype)[which]
-    frame = pl.DataFrame({"x": x, "y": which})
-    trees = [
-        dta.fit(held_in(kind, frame, request), "y", categorical=["x"], multiway=True, **QUICK).tree
-        for kind in ("spark", "parquet")
-    ]
-    assert trees[0].categories == trees[1].categories
-    assert sorted(trees[0].rows[trees[0].leaves]) == sorted(np.bincount(which))
-
-
-def test_spark_names_timestamps_that_it_cannot_take_as_labels(request):
-    days = pl.Series(np.arange(ROWS) % 2, dtype=pl.Int32)
-    frame = pl.DataFrame({"x": days.cast(pl.Date).cast(pl.Datetime("us")), "y": days})
-    with pytest.raises(dta.InputError, match='timestamps of "x" as labels'):
-        dta.fit(held_in("spark", frame, request), "y", categorical=["x"], **QUICK)
-
-
 @pytest.mark.parametrize("kind", ENGINES)
 def test_each_category_keeps_its_own_labels(kind, request):
     a, b = np.random.default_rng(0).integers(0, 2, (2, ROWS))
     frame = pl.DataFrame({"a": np.array(["x", "y"])[a], "b": np.array(["y", "z"])[b], "y": a + b})
     tree = dta.fit(held_in(kind, frame, request), "y", task="classification", **QUICK).tree
     assert tree.categories == (("x", "y"), ("y", "z"))
-    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
-
-
-def test_spark_counts_a_tree_of_great_depth(request):
-    x = np.tile(np.arange(600), 100)
-    rows = held_in("spark", frame := pl.DataFrame({"x": x * 1.5, "y": x % 2}), request)
-    tree = dta.fit(rows, "y", max_leaf_nodes=1000, pruning="none", sample_size=36_000).tree
-    assert tree.depth > 500
     assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
 
 
@@ -357,9 +284,6 @@ def test_the_least_leaf_counts_all_rows():
     assert fit.tree.training["settings"]["min_samples_leaf"] == 300
 
 
-MEMORISING = {"max_depth": 25, "min_samples_leaf": 1, "pruning": "none", "sample_size": 1_500}
-
-
 def noise(count: int, times: int) -> pl.DataFrame:
     random = np.random.default_rng(0)
     columns = {each: random.random(count) for each in ("income", "amount")}
@@ -435,46 +359,6 @@ def test_the_default_search_and_its_explanations():
     split = dta.explain_split(fit, frame)
     assert split.as_trained and "on a sample of" in str(split)
     assert "of the sample" in str(dta.pruning_curve(fit))
-
-
-@pytest.mark.parametrize("kind", ["spark", "spark_connect"])
-def test_spark_takes_nan_for_missing_and_keeps_its_settings(kind, request):
-    x = np.random.default_rng(0).random(ROWS)
-    frame = pl.DataFrame({"x": np.where(x < 0.1, np.nan, x), "y": x < 0.5})
-    rows, key = held_in(kind, frame, request), "spark.sql.codegen.hugeMethodLimit"
-    before = rows.sparkSession.conf.get(key)
-    tree = dta.fit(rows, "y", max_depth=1, **QUICK).tree
-    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
-    assert rows.sparkSession.conf.get(key) == before
-
-
-def test_spark_keeps_the_partitions_of_a_users_own_shuffle(request):
-    rows = held_in("spark", frame := loans().drop("loss", "is.known"), request)
-    shuffled = rows.repartition("amount").sortWithinPartitions(*rows.columns)
-    settings, key = rows.sparkSession.conf, "spark.sql.adaptive.enabled"
-    settings.set(key, "false")  # Else so few rows are merged into one partition.
-    try:
-        tree = dta.fit(shuffled, "bad", max_depth=2, **QUICK).tree
-    finally:
-        settings.unset(key)
-    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
-
-
-@pytest.mark.parametrize("kind", ["spark", "spark_connect"])
-@pytest.mark.parametrize("zone", [None, "UTC"])
-@pytest.mark.parametrize("session_zone", ["America/Los_Angeles", "Asia/Kolkata"])
-def test_the_zone_of_a_spark_session_moves_no_row(kind, zone, session_zone, request):
-    minutes = np.random.default_rng(0).integers(-3000, 3000, ROWS)
-    times = pl.Series(minutes * 60_000_000 - 1).cast(pl.Datetime("us")).dt.replace_time_zone(zone)
-    rows = held_in(kind, frame := pl.DataFrame({"at": times, "y": minutes > 0}), request)
-    settings, key = rows.sparkSession.conf, "spark.sql.session.timeZone"
-    settings.set(key, session_zone)
-    try:
-        tree = dta.fit(rows, "y", max_depth=1, **QUICK).tree
-    finally:
-        settings.unset(key)
-    assert sorted(tree.rows[tree.leaves]) == sorted(np.bincount(frame["y"]))
-    assert tree.rows.tolist() == [each.sum() for each in members(tree, frame)]
 
 
 def test_rows_that_change_between_readings_are_refused():
