@@ -37,7 +37,7 @@ def totals(
         figures += [nw.col(each).count() for each in faults]
         cells, *met = source.collect(
             rows.with_columns(**keys, **sums).group_by(*keys).agg(*figures),
-            *_label_counts(rows, labels, at_once=not source.is_local),
+            *([_label_counts(rows, labels)] if labels else []),
         )
         for name in (each for each in faults if cells[each].sum()):
             message = source.collect(rows.select(nw.col(name).min()))[0].item()
@@ -50,15 +50,10 @@ def totals(
     return pl.concat(found).group_by(*keys).sum().sort(*keys), list(map(dict, counts))
 
 
-def _label_counts(
-    rows: "nw.LazyFrame[Any]", labels: Sequence[nw.Expr], at_once: bool
-) -> "list[nw.LazyFrame[Any]]":
-    """Queries for a column's position, a label and its rows. Each is a whole pass for a cluster."""
-    if at_once and labels:
-        named = rows.select(each.alias(str(at)) for at, each in enumerate(labels))
-        return [named.unpivot().group_by("variable", "value").agg(nw.len())]
-    counts = (rows.select(label=each).group_by("label").agg(nw.len()) for each in labels)
-    return [each.select(nw.lit(at), "label", "len") for at, each in enumerate(counts)]
+def _label_counts(rows: "nw.LazyFrame[Any]", labels: Sequence[nw.Expr]) -> "nw.LazyFrame[Any]":
+    """A column's position, a label and its rows: one query, since each is a pass for a cluster."""
+    named = rows.select(each.alias(str(at)) for at, each in enumerate(labels))
+    return named.unpivot().group_by("variable", "value").agg(nw.len())
 
 
 def gaps_and_labels(
